@@ -1,0 +1,32 @@
+"""Multivariate pattern analysis of fMRI, with permutation tests by default."""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+# Each public name is imported on first use, which keeps `import voxlight` instant.
+_HOMES = {
+    "InputError": "data.errors",
+    "Patterns": "data.patterns",
+    "load_patterns": "io.patterns",
+    "Series": "recordings.series",
+    "load_series": "recordings.loading",
+    "DecodingResult": "results.decoding",
+    "SearchlightResult": "results.searchlight",
+    "load_result": "results.loading",
+    "decode": "analyses.decoding",
+    "searchlight": "analyses.searchlight",
+    "simulate_bold": "simulate.bold",
+}
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'voxlight' has no attribute {name!r}")
+    return getattr(import_module(f"voxlight.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,1 @@
+"""Patterns, the spaces they live in, and what is said about them."""

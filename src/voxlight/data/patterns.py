@@ -1,0 +1,96 @@
+"""Patterns: an array of samples × features, with a table for each axis."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+
+from voxlight.data.errors import InputError
+from voxlight.data.notes import Note
+from voxlight.data.space import Volume
+from voxlight.data.tables import as_table
+
+
+@dataclass(frozen=True, eq=False, init=False, repr=False)
+class Patterns:
+    """One activity pattern for each trial, block or volume.
+
+    Parameters
+    ----------
+    data : array of shape (n_samples, n_features)
+    samples : DataFrame or dict of columns
+        A row for each sample, usually with the columns ``condition`` and ``run``.
+    features : DataFrame or dict of columns, optional
+        A row for each feature. With a space, the default has the voxel indices and coordinates.
+    space : Volume, optional
+        Where the features lie. A searchlight needs it.
+    notes : iterable of Note
+        How the patterns were made, for the report.
+
+    Examples
+    --------
+    >>> Patterns([[1, 2, 3], [4, 5, 6]], {"condition": ["a", "b"], "run": [1, 1]})
+    Patterns(2 samples × 3 features; columns: condition, run)
+    """
+
+    data: NDArray[np.floating]
+    samples: pd.DataFrame
+    features: pd.DataFrame
+    space: Volume | None
+    notes: tuple[Note, ...]
+
+    def __init__(
+        self,
+        data: ArrayLike,
+        samples: pd.DataFrame | Mapping[str, Any],
+        features: pd.DataFrame | Mapping[str, Any] | None = None,
+        *,
+        space: Volume | None = None,
+        notes: Iterable[Note] = (),
+    ) -> None:
+        values = _as_matrix(data)
+        rows = as_table(samples, "samples")
+        columns = _describe(values.shape[1], space) if features is None else as_table(features, "features")
+        for name, table, size in (("samples", rows, len(values)), ("features", columns, values.shape[1])):
+            if len(table) != size:
+                raise InputError(
+                    f"The data have {size} {name} (shape {values.shape}), but the table of {name} has "
+                    f"{len(table)} rows. Give one row for each, with samples on the data's first axis."
+                )
+        if space is not None and len(space.voxels) != values.shape[1]:
+            raise InputError(
+                f"The data have {values.shape[1]} features, but the mask has {len(space.voxels)} voxels. "
+                "Give one column for each voxel of the mask."
+            )
+        vars(self).update(data=values, samples=rows, features=columns, space=space, notes=tuple(notes))
+
+    def __repr__(self) -> str:
+        n_samples, n_features = self.data.shape
+        return f"Patterns({n_samples} samples × {n_features} features; columns: {', '.join(self.samples)})"
+
+
+def _as_matrix(data: ArrayLike) -> NDArray[np.floating]:
+    try:
+        values = np.asanyarray(data)
+        if values.dtype.kind == "c":
+            raise TypeError("they are complex")
+        if values.dtype != np.float32:
+            values = values.astype(np.float64, copy=False)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"The data are not an array of real numbers ({error}). Give one.") from error
+    if values.ndim != 2 or values.size == 0:
+        raise InputError(
+            f"The data have shape {values.shape}. Give an array of shape (n_samples, n_features), "
+            "or read images with load_patterns."
+        )
+    return np.asarray(np.ma.filled(values, np.nan))
+
+
+def _describe(n_features: int, space: Volume | None) -> pd.DataFrame:
+    if space is None:
+        return pd.DataFrame({"feature": np.arange(n_features)})
+    places = [*space.voxels.T, *space.coordinates_mm.T]
+    return pd.DataFrame(dict(zip(("i", "j", "k", "x_mm", "y_mm", "z_mm"), places, strict=True)))

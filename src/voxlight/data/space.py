@@ -1,0 +1,50 @@
+"""Where features lie."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+if TYPE_CHECKING:
+    from nibabel.nifti1 import Nifti1Image
+
+
+@dataclass(frozen=True, eq=False)
+class Volume:
+    """The voxels of a 3-D mask, in C order as ``image[mask]``.
+
+    ``affine`` maps voxel indices to millimetres, and ``code`` is NIfTI's number for that coordinate
+    system (1 scanner, 2 aligned, 3 Talairach, 4 MNI).
+    """
+
+    mask: NDArray[np.bool_]
+    affine: NDArray[np.float64]
+    code: int = 2
+
+    @cached_property
+    def voxels(self) -> NDArray[np.intp]:
+        """The grid indices of each feature, of shape (n_features, 3)."""
+        return np.argwhere(self.mask)
+
+    @property
+    def coordinates_mm(self) -> NDArray[np.float64]:
+        """The position of each feature, of shape (n_features, 3)."""
+        return self.voxels @ self.affine[:3, :3].T + self.affine[:3, 3]
+
+    @property
+    def voxel_size_mm(self) -> NDArray[np.float64]:
+        """The length of a voxel along each axis of the grid."""
+        return np.linalg.norm(self.affine[:3, :3], axis=0)
+
+    def to_image(self, values: ArrayLike) -> "Nifti1Image":
+        """Make an image of one value for each feature, with NaN outside the mask."""
+        from nibabel.nifti1 import Nifti1Image
+
+        grid = np.full(self.mask.shape, np.nan, dtype=np.float32)
+        grid[self.mask] = values
+        image = Nifti1Image(grid, self.affine)
+        image.set_sform(self.affine, code=self.code)
+        image.header.set_xyzt_units("mm")
+        return image

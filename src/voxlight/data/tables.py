@@ -1,0 +1,48 @@
+"""Tables in memory: their columns, missing values and runs."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from voxlight.data.errors import InputError, listing, unknown
+
+MISSING = ("n/a", "")
+BASELINE = "rest"
+RUN_KEY = ("subject", "session", "run")
+
+
+def as_table(table: pd.DataFrame | Mapping[str, Any], name: str) -> pd.DataFrame:
+    """Copy a DataFrame or a dict of columns, with rows counted from 0 and `MISSING` cells as NaN."""
+    if not isinstance(table, pd.DataFrame | Mapping):
+        raise InputError(f"{name} is a {type(table).__name__}. Give a DataFrame or a dict of columns.")
+    if isinstance(table, Mapping):
+        # pandas would align Series on their indices, and so reorder rows.
+        table = {key: item.array if isinstance(item, pd.Series) else item for key, item in table.items()}
+    try:
+        frame = pd.DataFrame(table).reset_index(drop=True).rename(columns=str)
+    except ValueError as error:
+        raise InputError(f"{name} is not a table ({error}). Give columns of one length.") from error
+    if frame.columns.has_duplicates:
+        repeated = listing(frame.columns[frame.columns.duplicated()])
+        raise InputError(f"{name} has more than one column called {repeated}. Rename or remove one.")
+    return frame.mask(frame.isin(MISSING))
+
+
+def column(table: pd.DataFrame, name: str, where: str = "the samples") -> pd.Series:
+    """Look a column up by name."""
+    if not isinstance(name, str) or name not in table.columns:
+        raise unknown("column", name, table.columns, where)
+    return table[name]
+
+
+def as_text(value: object) -> str:
+    """Spell a label so that 1, 1.0 and "1" are the same.
+
+    >>> as_text(1.0), as_text("1"), as_text(22.5)
+    ('1', '1', '22.5')
+    """
+    if isinstance(value, float | np.floating) and float(value).is_integer():
+        return str(int(value))
+    return str(value)

@@ -1,0 +1,1 @@
+"""Classes, folds, permutations and neighbourhoods."""

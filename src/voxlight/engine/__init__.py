@@ -1,0 +1,1 @@
+"""Evaluation of a measure on feature sets × labelings, tile by tile."""

@@ -1,0 +1,1 @@
+"""Cleaning of time series, and trial estimates. Arrays only."""

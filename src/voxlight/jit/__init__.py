@@ -1,0 +1,1 @@
+"""Compilation of kernels, and the vector arithmetic they are written in."""

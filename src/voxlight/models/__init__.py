@@ -1,0 +1,1 @@
+"""Classifiers that fit many feature sets and labelings at once. Arrays only."""

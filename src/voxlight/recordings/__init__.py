@@ -1,0 +1,1 @@
+"""Recordings before they become patterns."""

@@ -1,0 +1,1 @@
+"""Figures and the report page, made from arrays, tables and spaces."""

@@ -1,0 +1,1 @@
+"""Inference from permutation scores. Arrays only."""
