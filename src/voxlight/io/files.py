@@ -1,0 +1,70 @@
+"""Paths as users give them: one or several, missing, or given twice."""
+
+import os
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from voxlight.data.errors import InputError
+
+
+def is_path(source: object) -> bool:
+    """Tell a path from an image or a table in memory."""
+    return isinstance(source, str | os.PathLike)
+
+
+def existing_file(source: str | os.PathLike[str], name: str) -> Path:
+    """Return the path of a file that is there and is not empty."""
+    path = Path(source).expanduser()
+    if os.path.isdir(path):
+        raise InputError(f"{path} ({name}) is a folder. Give the files in it.")
+    if not os.path.exists(path):
+        fix = "Check the path."
+        if os.path.islink(path):
+            fix = "It is a link whose target is missing. With DataLad or git-annex, fetch the file."
+        elif re.search(r"[*?]", str(path)):
+            fix = "No pattern is expanded here. Check the path, or give sorted(glob.glob(pattern))."
+        raise InputError(f"{path} ({name}) does not exist. {fix}")
+    if path.stat().st_size == 0:
+        raise InputError(f"{path} ({name}) is empty: it has 0 bytes. Copy or write it again.")
+    return path
+
+
+def as_list(sources: Any, name: str) -> list[Any]:
+    """Make a list of one path, image or table, or of several."""
+    whole = is_path(sources) or isinstance(sources, pd.DataFrame | Mapping) or hasattr(sources, "dataobj")
+    numbers = isinstance(sources, np.ndarray) and sources.dtype.kind not in "OU"
+    if whole or numbers or not isinstance(sources, Iterable):
+        return [sources]
+    items = list(sources)
+    if not items:
+        raise InputError(f"{name} is an empty list. Give at least one file; a pattern may have matched none.")
+    return items
+
+
+def refuse_repeats(sources: Sequence[object], name: str) -> None:
+    """Refuse a list that holds one file, or one object, twice."""
+    seen: dict[object, int] = {}
+    for place, source in enumerate(sources, 1):
+        identity = os.path.realpath(source) if isinstance(source, Path) else id(source)
+        if seen.setdefault(identity, place) != place:
+            what = source if isinstance(source, Path) else "The same object"
+            raise InputError(
+                f"{what} is given twice in {name}, as number {seen[identity]} and number {place}. "
+                "Give each once."
+            )
+
+
+def natural_order(names: Sequence[object]) -> list[int]:
+    """Give the order that sorts names by the value of the numbers in them.
+
+    >>> natural_order(["beta_1", "beta_10", "beta_2"])
+    [0, 2, 1]
+    """
+    pieces = [re.split(r"(\d+)", str(name)) for name in names]
+    keys = [[int(piece) if i % 2 else piece for i, piece in enumerate(parts)] for parts in pieces]
+    return sorted(range(len(names)), key=keys.__getitem__)

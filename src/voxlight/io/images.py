@@ -1,0 +1,195 @@
+"""Opening images, and checking their headers and grids. Voxel data are read in `voxels`."""
+
+import os
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import prod
+from pathlib import Path
+from typing import IO, Any, TypeAlias
+
+import nibabel as nib
+import numpy as np
+from isal import igzip, isal_zlib
+from nibabel.arrayproxy import ArrayProxy
+from nibabel.filebasedimages import ImageFileError
+from nibabel.spatialimages import HeaderDataError, SpatialImage
+from numpy.typing import NDArray
+
+from voxlight.data.errors import InputError
+from voxlight.data.space import Volume
+from voxlight.io.files import as_list, existing_file, is_path, refuse_repeats
+
+ImageSource: TypeAlias = str | os.PathLike[str] | SpatialImage
+
+READ_ERRORS = (OSError, EOFError, zlib.error, isal_zlib.error)
+GRID_TOLERANCE_MM = 1e-3
+
+
+@dataclass(frozen=True, eq=False)
+class Scan:
+    """A 3-D or 4-D image whose header has been checked. ``name`` is how messages refer to it."""
+
+    image: Any
+    name: str
+    path: Path | None
+
+    @property
+    def n_volumes(self) -> int:
+        """The length of the fourth axis."""
+        return prod(self.image.shape[3:])
+
+    @property
+    def grid(self) -> Volume:
+        """Every voxel of the image's grid."""
+        header = self.image.header
+        codes = (
+            [int(header[key]) for key in ("sform_code", "qform_code")] if hasattr(header, "get_sform") else []
+        )
+        affine = np.array(self.image.affine, dtype=np.float64)
+        return Volume(np.ones(self.image.shape[:3], dtype=bool), affine, next(filter(None, codes), 2))
+
+    @property
+    def data_file(self) -> Path | None:
+        """The file that holds the volumes one after another, if it is plain or gzipped."""
+        proxy = self.image.dataobj
+        if type(proxy) is not ArrayProxy or proxy.order != "F" or not is_path(proxy.file_like):
+            return None
+        path = Path(str(proxy.file_like))
+        return path if path.suffix.lower() in (".nii", ".img", ".mgh", ".gz", ".mgz") else None
+
+
+def open_image(source: ImageSource, name: str) -> Scan:
+    """Open an image and check its header, without reading its voxels.
+
+    Parameters
+    ----------
+    source : path or nibabel image
+    name : str
+        What the image is, for messages.
+    """
+    image: Any = source
+    if isinstance(source, str | os.PathLike):
+        path = existing_file(source, name)
+        try:
+            image = nib.load(path)
+        except (ImageFileError, HeaderDataError, ValueError, *READ_ERRORS) as error:
+            raise InputError(
+                f"{path} ({name}) is not an image, or is truncated or damaged ({error}). "
+                "Give a complete NIfTI file."
+            ) from error
+    if not isinstance(image, SpatialImage):
+        what = source if is_path(source) else name
+        raise InputError(
+            f"{what} is a {type(image).__name__}, not a volume. Give the path of a NIfTI file, or a "
+            "nibabel image such as nibabel.Nifti1Image(array, affine)."
+        )
+    filename = image.get_filename()
+    scan = Scan(image, filename or name, Path(filename) if filename else None)
+    _check_header(scan)
+    _check_length(scan)
+    return scan
+
+
+def open_images(sources: ImageSource | Sequence[ImageSource], name: str) -> list[Scan]:
+    """Open one image or several, which must be different images on one grid."""
+    items = as_list(sources, name)
+    scans = [open_image(item, f"{name}[{i}]" if len(items) > 1 else name) for i, item in enumerate(items)]
+    refuse_repeats([scan.path if scan.data_file and scan.path else scan.image for scan in scans], name)
+    grid = scans[0].grid
+    for scan in scans[1:]:
+        _check_grid(scan, grid, scans[0].name, "Register and resample all the images to one grid.")
+    return scans
+
+
+def read_mask(mask: ImageSource, like: Volume, name: str = "mask") -> NDArray[np.bool_]:
+    """Read an image that selects voxels: those that are neither 0 nor NaN.
+
+    Parameters
+    ----------
+    mask : path or nibabel image
+        3-D, or 4-D with one volume.
+    like : Volume
+        The grid that it must lie on.
+    name : str
+        What the mask is, for messages.
+
+    Returns
+    -------
+    selected : 3-D array of bool
+        It has the shape of ``like.mask``, and is not clipped to it.
+    """
+    scan = open_image(mask, name)
+    if scan.n_volumes != 1:
+        raise InputError(f"{scan.name} has {scan.n_volumes} volumes. Give one 3-D image as the {name}.")
+    fix = f"Resample the {name} to the data, for example with nilearn.image.resample_to_img."
+    _check_grid(scan, like, "the data", fix)
+    try:
+        values = np.asarray(scan.image.dataobj).reshape(like.mask.shape)
+    except READ_ERRORS as error:
+        raise damaged(scan, error) from error
+    selected = (values != 0) & ~np.isnan(values)
+    if not selected.any():
+        raise InputError(f"{scan.name} is empty: every voxel is 0 or NaN. Give a {name} that selects voxels.")
+    return np.ascontiguousarray(selected)
+
+
+def open_bytes(path: Path) -> IO[bytes]:
+    """Open a plain or gzipped image file."""
+    return igzip.open(path, "rb") if _is_gzip(path) else path.open("rb")  # type: ignore[return-value]
+
+
+def damaged(scan: Scan, reason: object) -> InputError:
+    """Make the error for an image whose voxels cannot all be read."""
+    return InputError(f"{scan.name} is truncated or damaged ({reason}). Copy or write the file again.")
+
+
+def _is_gzip(path: Path) -> bool:
+    return path.suffix.lower() in (".gz", ".mgz")
+
+
+def _check_header(scan: Scan) -> None:
+    shape, affine = scan.image.shape, scan.image.affine
+    if len(shape) < 3 or 0 in shape or sum(size > 1 for size in shape[3:]) > 1:
+        raise InputError(f"{scan.name} has shape {shape}. Give a 3-D image, or a 4-D series of volumes.")
+    if (dtype := np.dtype(scan.image.dataobj.dtype)).kind not in "biuf":
+        raise InputError(f"{scan.name} holds values of type {dtype}. Give an image of real numbers.")
+    if affine is None or not np.isfinite(affine).all() or np.linalg.det(affine[:3, :3]) == 0:
+        raise InputError(
+            f"{scan.name} has no usable affine ({np.asarray(affine).tolist()}). "
+            "Give it one that maps voxels to millimetres."
+        )
+
+
+def _check_length(scan: Scan) -> None:
+    path, proxy = scan.data_file, scan.image.dataobj
+    if path is None:
+        return
+    needed = proxy.offset + prod(map(int, proxy.shape)) * proxy.dtype.itemsize
+    try:
+        size = path.stat().st_size
+        if _is_gzip(path):
+            # A gzip file ends with its length modulo 2³² (RFC 1952). Count only where that differs,
+            # as it also does in a sound file of several members.
+            with path.open("rb") as file:
+                file.seek(-4, os.SEEK_END)
+                if int.from_bytes(file.read(), "little") == needed % 2**32:
+                    return
+            with open_bytes(path) as stream:
+                size = sum(map(len, iter(lambda: stream.read(1 << 22), b"")))
+    except READ_ERRORS as error:
+        raise damaged(scan, error) from error
+    if size < needed:
+        raise damaged(scan, f"it holds {size:,} bytes, and shape {proxy.shape} needs {needed:,}")
+
+
+def _check_grid(scan: Scan, like: Volume, other: str, fix: str) -> None:
+    shape, affine = tuple(map(int, scan.image.shape[:3])), scan.image.affine
+    if shape != like.mask.shape:
+        difference = f"its shape is {shape}, against {like.mask.shape}"
+    elif np.abs(affine - like.affine).max() > GRID_TOLERANCE_MM:
+        ours, theirs = (np.round(matrix[:3], 3).tolist() for matrix in (affine, like.affine))
+        difference = f"its affine is {ours}, against {theirs}"
+    else:
+        return
+    raise InputError(f"{scan.name} is on another grid than {other}: {difference}. {fix}")
