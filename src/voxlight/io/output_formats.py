@@ -1,0 +1,71 @@
+"""The content of JSON, TSV and NIfTI files for other programs to read."""
+
+import csv
+import io
+import json
+import math
+import re
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from isal import igzip
+
+if TYPE_CHECKING:
+    from nibabel.nifti1 import Nifti1Image
+
+_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
+_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
+
+
+def json_bytes(content: Mapping[str, Any]) -> bytes:
+    """Write strict JSON, in which a number that is not finite is null.
+
+    >>> json.loads(json_bytes({"p": float("nan"), "n": (np.int64(2),)}))
+    {'p': None, 'n': [2]}
+    """
+    return (json.dumps(_plain(content), indent=2, allow_nan=False, default=str) + "\n").encode()
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.generic | np.ndarray):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def tsv_bytes(table: pd.DataFrame) -> bytes:
+    r"""Write a table, with its row labels as the first column unless they are only row numbers.
+
+    Missing values are ``n/a``. Text that a spreadsheet would run as a formula gets a leading apostrophe.
+
+    >>> tsv_bytes(pd.DataFrame({"label": ["=1+1", "-45"], "p": [0.5, None]}))
+    b"label\tp\n'=1+1\t0.5\n-45\tn/a\n"
+    """
+    labelled = not isinstance(table.index, pd.RangeIndex)
+    header = [table.index.name or "class", *table.columns] if labelled else table.columns
+    lines = [_line(row) for row in (header, *table.itertuples(index=labelled, name=None))]
+    return "".join(lines).encode(errors="backslashreplace")
+
+
+def _line(row: Any) -> str:
+    # csv quotes a carriage return only if its own line ending has one.
+    text = io.StringIO()
+    csv.writer(text, delimiter="\t", lineterminator="\r\n").writerow(map(_cell, row))
+    return text.getvalue().removesuffix("\r\n") + "\n"
+
+
+def _cell(value: object) -> str:
+    if pd.isna(value):
+        return "n/a"
+    text = str(value)
+    return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
+
+
+def nifti_bytes(image: "Nifti1Image") -> bytes:
+    """Write a ``.nii.gz`` file, the same bytes for the same image."""
+    return igzip.compress(image.to_bytes(), mtime=0)
