@@ -1,0 +1,78 @@
+"""The sentence that a report leads with. It claims no more than the test showed."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from voxlight.data.notes import Note
+from voxlight.report.page import Answer, Verdict
+from voxlight.report.wording import ALPHA, counted, p_text, percent, position
+
+_UNTESTED = "Accuracy above chance is common in pure noise. Run permutations before drawing a conclusion."
+_ABSENT = "This does not show that the information is absent: the data may be too few or too noisy."
+
+
+def decoding_answer(
+    what: str, accuracy: float, chance: float, p_value: float, settings: Mapping[str, Any]
+) -> Answer:
+    """Say whether the classes in ``what`` could be decoded."""
+    verdict = _verdict(p_value, settings)
+    score = f"balanced accuracy was {percent(accuracy)}, where chance is {percent(chance)}"
+    tested = f"{score} (p = {p_text(p_value)})"
+    sentence = {
+        "significant": f"The patterns carry information about {what}: {tested}.",
+        "not significant": f"There is no evidence of information about {what}: {tested}.",
+        "inconclusive": f"This test could not reach significance for {what}: {tested}.",
+        "not tested": f"For {what}, {score}; no permutations were run, so this is not tested.",
+    }[verdict]
+    return Answer(verdict, sentence, _detail(verdict, settings))
+
+
+def searchlight_answer(what: str, summary: Mapping[str, Any], settings: Mapping[str, Any]) -> Answer:
+    """Say where, if anywhere, the classes in ``what`` could be decoded."""
+    peak, centers = summary["peak"], counted(summary["n_centers"], "searchlight centre")
+    verdict = _verdict(peak["p_fwe"], settings)
+    best = (
+        f"balanced accuracy peaked at {percent(peak['accuracy'])} at "
+        f"{position([peak['x_mm'], peak['y_mm'], peak['z_mm']])}"
+    )
+    tested = f"{best}, with corrected p = {p_text(peak['p_fwe'])}"
+    found = f"{summary['n_significant'] or 0:,} of {centers}"
+    sentence = {
+        "significant": f"Information about {what} was found at {found} (FWE < {ALPHA}); {tested}.",
+        "not significant": f"No evidence of information about {what} was found in {centers} "
+        f"(FWE < {ALPHA}); {tested}.",
+        "inconclusive": f"This test could not reach significance for {what} in {centers}; {tested}.",
+        "not tested": f"For {what}, {best} among {centers}; no permutations were run, so this is not tested.",
+    }[verdict]
+    return Answer(verdict, sentence, _detail(verdict, settings))
+
+
+def warning_count(notes: Sequence[Note]) -> str:
+    """Give a sentence to follow an answer that is shown without its warnings, or nothing if it has none."""
+    topics = [note.topic for note in notes if note.kind == "warning"]
+    return f" Mind {counted(len(topics), 'warning')}: {', '.join(dict.fromkeys(topics))}." if topics else ""
+
+
+def _verdict(p: float, settings: Mapping[str, Any]) -> Verdict:
+    if math.isnan(p):
+        return "not tested"
+    if p < ALPHA:
+        return "significant"
+    return "not significant" if settings["smallest_p"] < ALPHA else "inconclusive"
+
+
+def _detail(verdict: Verdict, settings: Mapping[str, Any]) -> str:
+    if verdict == "not tested":
+        return _UNTESTED
+    number = settings["n_labelings"]
+    labelings = (
+        f"every other labeling that the design allows ({number:,})"
+        if settings["exact"]
+        else counted(number, "random relabeling")
+    )
+    test = f"The test used {labelings}, so p cannot be less than {p_text(settings['smallest_p'])}"
+    if verdict == "inconclusive":
+        fix = "more runs or samples" if settings["exact"] else "more permutations, or more runs"
+        return f"{test}, and cannot fall below {ALPHA} however strong the effect. It needs {fix}."
+    return f"{test}." if verdict == "significant" else f"{_ABSENT} {test}."

@@ -1,0 +1,87 @@
+"""Read a saved result."""
+
+import json
+from pathlib import Path
+from typing import Any
+from zipfile import BadZipFile
+
+from voxlight import __version__
+from voxlight.data.errors import InputError
+from voxlight.data.notes import Note
+from voxlight.data.space import Volume
+from voxlight.io.output import Folder, as_folder, checksum
+from voxlight.results.archive import unpack
+from voxlight.results.decoding import DecodingResult
+from voxlight.results.saving import ARCHIVE, FORMAT_VERSION, SUMMARY
+from voxlight.results.searchlight import SearchlightResult
+
+# Every dataclass that a saved result may hold.
+_KINDS = (DecodingResult, SearchlightResult, Note, Volume)
+
+
+def load_result(folder: Folder) -> Any:
+    """Read a result that ``save`` or a command wrote.
+
+    Parameters
+    ----------
+    folder : path
+        The folder that holds ``summary.json`` and ``result.npz``.
+
+    Returns
+    -------
+    result : DecodingResult or SearchlightResult
+        Equal to the one that was saved. Loading runs no code from the folder.
+
+    Raises
+    ------
+    InputError
+        If the folder holds no result, a damaged one, or one in a newer format.
+    """
+    path = as_folder(folder)
+    summary = _summary(path)
+    content = _read(path, ARCHIVE)
+    if checksum(content) != summary.get("archive_sha256"):
+        raise InputError(
+            f"{str(path / ARCHIVE)!r} is damaged, or belongs to another result than the {SUMMARY} beside it. "
+            "Copy the whole folder again, or run the analysis again."
+        )
+    try:
+        return unpack(content, _KINDS)
+    except (BadZipFile, EOFError, LookupError, TypeError, ValueError) as error:
+        raise InputError(
+            f"voxlight {__version__} cannot read {str(path / ARCHIVE)!r} ({error!r}). "
+            f"If a newer version wrote it (see {SUMMARY}), upgrade voxlight."
+        ) from error
+
+
+def _read(folder: Path, name: str) -> bytes:
+    try:
+        return (folder / name).read_bytes()
+    except OSError as error:
+        raise InputError(
+            f"There is no whole voxlight result in {str(folder)!r}: cannot read {name} ({error.strerror}). "
+            "Give the folder that was passed to save() or --out."
+        ) from error
+
+
+def _summary(folder: Path) -> dict[str, Any]:
+    content, name = _read(folder, SUMMARY), repr(str(folder / SUMMARY))
+    try:
+        summary = json.loads(content)
+    except ValueError as error:
+        raise InputError(
+            f"{name} is damaged or is not voxlight's: it is not JSON ({error}). "
+            "Copy the whole folder again, or run the analysis again."
+        ) from error
+    version = summary.get("format_version") if isinstance(summary, dict) else None
+    if type(version) is not int or version < 1:
+        raise InputError(
+            f"{name} is not a voxlight summary: its format_version is {version!r}. "
+            "Give the folder that was passed to save() or --out."
+        )
+    if version > FORMAT_VERSION:
+        raise InputError(
+            f"{name} has format_version {version}, which is newer than the {FORMAT_VERSION} that "
+            f"voxlight {__version__} reads. Upgrade voxlight."
+        )
+    return summary
