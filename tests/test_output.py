@@ -48,6 +48,12 @@ def test_a_second_write_leaves_nothing_stale_and_keeps_the_users_files(tmp_path)
     assert visible(tmp_path) == NEW | {"notes.txt": b"mine"}
 
 
+def test_sets_with_different_manifests_share_a_folder(tmp_path):
+    write_folder(tmp_path, {"input": b"data"}, manifest=".other")
+    write_folder(tmp_path, NEW)
+    assert (tmp_path / "input").read_bytes() == b"data"
+
+
 def test_an_edited_file_that_is_no_longer_written_is_kept(tmp_path):
     write_folder(tmp_path, OLD)
     (tmp_path / "stale").write_bytes(b"edited")

@@ -1,1 +1,5 @@
-"""The command line."""
+"""The command line. Nothing slow is imported until a command runs."""
+
+from voxlight.cli.app import main
+
+__all__ = ["main"]

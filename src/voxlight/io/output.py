@@ -33,16 +33,16 @@ def as_folder(folder: Folder) -> Path:
     return Path(os.path.expanduser(folder))
 
 
-def check_folder(folder: Folder, names: Collection[str]) -> None:
+def check_folder(folder: Folder, names: Collection[str], *, manifest: str = MANIFEST) -> None:
     """Raise an InputError now if files of these names could not be written later. Nothing is left behind."""
     path = as_folder(folder)
     with _explained(path):
-        _replaceable(path, names)
+        _replaceable(path, names, manifest)
         missing = _missing_folders(path)
         tempfile.TemporaryFile(dir=missing[-1].parent if missing else path).close()
 
 
-def write_folder(folder: Folder, files: Mapping[str, bytes]) -> Path:
+def write_folder(folder: Folder, files: Mapping[str, bytes], *, manifest: str = MANIFEST) -> Path:
     """Replace what voxlight last wrote in a folder with these files, and leave all else there alone.
 
     Parameters
@@ -51,31 +51,34 @@ def write_folder(folder: Folder, files: Mapping[str, bytes]) -> Path:
         It is made if it does not exist.
     files : mapping of file name to content
         The last one leaves first and arrives last, so its presence shows that the set is whole.
+    manifest : str
+        The name of the manifest. Sets of files with different manifests do not replace each other.
 
     Returns
     -------
     folder : Path
     """
     path = as_folder(folder)
-    check_folder(path, files)
-    manifest = json.dumps({"sha256": {name: checksum(content) for name, content in files.items()}}, indent=1)
-    contents = {MANIFEST: manifest.encode(), **files}
+    check_folder(path, files, manifest=manifest)
+    checksums = {name: checksum(content) for name, content in files.items()}
+    contents = {manifest: json.dumps({"sha256": checksums}, indent=1).encode(), **files}
     with _explained(path), _scratch(path) as scratch:
         for name, content in contents.items():
             with open(scratch / "new" / name, "wb") as file:
                 file.write(content)
                 file.flush()
                 os.fsync(file.fileno())
-        leaving = [(path / name, scratch / "old" / name) for name in reversed(_replaceable(path, files))]
+        earlier = _replaceable(path, files, manifest)
+        leaving = [(path / name, scratch / "old" / name) for name in reversed(earlier)]
         arriving = [(scratch / "new" / name, path / name) for name in contents]
         _move_all(leaving + arriving)
     return path
 
 
-def _replaceable(folder: Path, names: Collection[str]) -> list[str]:
+def _replaceable(folder: Path, names: Collection[str], manifest: str) -> list[str]:
     """List voxlight's files in the order they arrived, and refuse if another's file has one of the names."""
-    ours = _own_files(folder)
-    foreign = [name for name in (*names, MANIFEST) if os.path.lexists(folder / name) and name not in ours]
+    ours = _own_files(folder, manifest)
+    foreign = [name for name in (*names, manifest) if os.path.lexists(folder / name) and name not in ours]
     if foreign:
         raise InputError(
             f"The folder {str(folder)!r} holds {listing(foreign)}, which voxlight did not write or which "
@@ -84,15 +87,15 @@ def _replaceable(folder: Path, names: Collection[str]) -> list[str]:
     return ours
 
 
-def _own_files(folder: Path) -> list[str]:
+def _own_files(folder: Path, manifest: str) -> list[str]:
     try:
-        recorded = dict(json.loads((folder / MANIFEST).read_bytes())["sha256"])
+        recorded = dict(json.loads((folder / manifest).read_bytes())["sha256"])
     except (FileNotFoundError, NotADirectoryError, ValueError, KeyError, TypeError):
         return []
     # Only the folder's own entries count, whatever paths the manifest names.
     plain = {path.name for path in folder.iterdir() if path.is_file() and not path.is_symlink()}
     present = [name for name in recorded if name in plain]
-    return [MANIFEST, *(name for name in present if checksum((folder / name).read_bytes()) == recorded[name])]
+    return [manifest, *(name for name in present if checksum((folder / name).read_bytes()) == recorded[name])]
 
 
 def _missing_folders(folder: Path) -> list[Path]:

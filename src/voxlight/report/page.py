@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from voxlight.data.notes import Note
-from voxlight.report.wording import printable
+from voxlight.report.wording import printable, shortened
 
 Verdict = Literal["significant", "not significant", "inconclusive", "not tested"]
 
@@ -81,6 +81,7 @@ def render(
         lstrip_blocks=True,
     )
     environment.filters["base64"] = lambda content: b64encode(content).decode()
+    environment.filters["shortened"] = shortened
     environment.filters["kind"] = lambda block: type(block).__name__
     html = environment.get_template("report.html").render(
         page=page,

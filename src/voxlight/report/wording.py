@@ -74,5 +74,15 @@ def contrast(classes: Sequence[str], target: str) -> str:
     return f"{_quoted(target)} ({len(classes)} classes)"
 
 
+def shortened(name: str, length: int) -> str:
+    """Cut the middle out of a long name, as names most often differ at one end.
+
+    >>> shortened("left hand, finger 2", 11)
+    'left …ger 2'
+    """
+    half = (length - 1) // 2
+    return name if len(name) <= length else f"{name[:half]}…{name[-half:]}"
+
+
 def _quoted(name: str) -> str:
-    return f"“{printable(name if len(name) <= 60 else name[:29] + '…' + name[-30:])}”"
+    return f"“{printable(shortened(name, 61))}”"
