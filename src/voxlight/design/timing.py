@@ -1,0 +1,43 @@
+"""A check that the experiment does not confound condition with time in the run."""
+
+import numpy as np
+
+from voxlight.data.notes import Note, warn
+from voxlight.design.groups import crossed, firsts, members
+from voxlight.design.layout import Layout, onsets
+from voxlight.design.permutations import Exchange
+
+_DRAWS = 999
+_ALPHA = 0.005  # for each of two statistics
+
+
+def check_timing(layout: Layout) -> list[Note]:
+    """Warn if onsets show that a block's place in its run predicts its class, across runs."""
+    everything = np.arange(len(layout.codes))
+    if layout.runs.max() == 0 or not np.ptp(onsets(layout.samples, everything)):
+        return []
+    blocks = layout.order[firsts(crossed(layout.blocks[layout.order]))]
+    codes, runs = layout.codes[blocks], crossed(layout.runs[blocks])
+    places = np.arange(len(blocks)) - firsts(runs)[runs]
+    each = np.arange(len(blocks))
+    labelings = np.vstack(
+        [codes, Exchange(each, each, runs, "").draw(codes, _DRAWS, np.random.default_rng(0))]
+    )
+    centred = places - (np.bincount(runs)[runs] - 1) / 2
+    by_place = np.concatenate(members(places))
+    agreement = trend = np.zeros(len(labelings))
+    for code in np.unique(codes):
+        has = labelings == code
+        counts = np.add.reduceat(has[:, by_place], firsts(places[by_place]), axis=1, dtype=np.int32)
+        agreement = agreement + (counts**2).sum(axis=1)
+        trend = trend + (has @ centred) ** 2 / has[0].sum()
+    # With few runs even one fixed order is not rare enough for the test.
+    fixed = runs.max() >= 2 and len(labelings) > 8 and crossed(places, codes).max() == places.max()
+    if not fixed and min(np.mean(score >= score[0] - 1e-9) for score in (agreement, trend)) > _ALPHA:
+        return []
+    text = (
+        "Position in the run predicts the class across runs, so the experiment confounds condition with time. "
+        "Anything that follows time in a run, such as drift or adaptation, can be decoded as condition, and "
+        "no permutation test can tell them apart: the p-value may be far too small."
+    )
+    return [warn("Order of conditions", text)]

@@ -1,0 +1,87 @@
+"""The loop that every analysis runs: a measure on all feature sets, tile by tile."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache, partial
+from itertools import islice
+from threading import Lock
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from voxlight.design.sets import Sets
+from voxlight.engine.progress import Progress
+from voxlight.engine.sources import Source
+from voxlight.engine.threads import run_in_threads
+from voxlight.jit.vectors import Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Scores:
+    """A measure's result for some sets. Column 0 is the true labeling."""
+
+    values: NDArray[np.float64]
+    """Shape (n_sets, n_labelings). Scores that are equal in exact arithmetic are equal here."""
+    margins: NDArray[np.float64]
+    """The same shape, from -1 to 1. They break ties between values."""
+    details: dict[str, NDArray[Any]]
+    """More about the true labeling, with a row for each set."""
+    n_unconverged: int
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """How work is cut up. It depends on the problem alone, so that workers cannot change a result."""
+
+    tile_size: int
+    steps: Sequence[Any]
+    """The parts of every tile's work, each short enough to show progress and to stop on Ctrl-C."""
+    seconds: float
+    """A guess at the whole time on one core."""
+
+
+class Measure(Protocol):
+    """Turns feature sets into a score for each labeling."""
+
+    def schedule(self, n_sets: int, n_features: int) -> Schedule:
+        """Cut up the work for sets of a typical size."""
+
+    def step(self, data: Floats, sets: Sets, step: Any) -> Any:
+        """Do one step of a tile."""
+
+    def finish(self, parts: Iterator[Any]) -> Scores:
+        """Combine what a tile's steps gave, in their order."""
+
+
+@dataclass(frozen=True, eq=False)
+class Tile:
+    """The scores of consecutive sets."""
+
+    place: slice
+    scores: Scores
+
+
+def sweep(measure: Measure, source: Source, *, workers: int, title: str) -> Iterator[Tile]:
+    """Yield the tiles in order. Only a few are in memory at a time."""
+    schedule = measure.schedule(source.n_sets, source.typical_size)
+    starts = range(0, source.n_sets, schedule.tile_size)
+    places = [slice(start, min(start + schedule.tile_size, source.n_sets)) for start in starts]
+
+    def tasks() -> Iterator[Callable[[], Any]]:
+        for place in places:
+            take = partial(_locked, Lock(), cache(partial(source.take, place.start, place.stop)))
+            for step in schedule.steps:
+                yield lambda take=take, step=step: measure.step(*take(), step)  # type: ignore[misc]
+
+    with (
+        Progress(title, len(places) * len(schedule.steps), schedule.seconds / workers) as progress,
+        run_in_threads(tasks(), workers, progress) as parts,
+    ):
+        for place in places:
+            yield Tile(place, measure.finish(islice(parts, len(schedule.steps))))
+
+
+def _locked(lock: Lock, function: Callable[[], Any]) -> Any:
+    with lock:
+        return function()

@@ -1,0 +1,1 @@
+"""The linear support vector machine, and its three solvers."""

@@ -1,0 +1,102 @@
+"""The ADMM iteration and its stopping test, on vectors of any layout.
+
+With A = (K + ρI)⁻¹ and s = A·1, the matrix M = ρ(A - ssᵀ/Σs) does not depend on the labels. An iteration is
+
+    z = clip(v);  u = y/ρ + 2z - v;  x = Mu;  v += 1.75 (x - z).
+
+The iterate x has Σx = 0, and its g is y + ρ(x - u) up to a constant, so LIBSVM's test needs no product with K.
+What passes is tested once more against K itself, as float32 has a floor. What fails then is left to SMO.
+
+A state has a row for each of `CAP` (y·cap, or 0 in padding), `Y` (y/ρ), `V`, `U` and `X`.
+"""
+
+import numpy as np
+
+from voxlight.jit.compiler import helper
+from voxlight.jit.vectors import LANES, Floats, Vector, larger, load, smaller, splat, store, where_less
+from voxlight.models.svm.problems import TOLERANCE
+
+CAP, Y, V, U, X = range(5)
+
+RIDGE, RHO = 3.0, 0.42
+"""ρ is RHO times the harmonic mean of the pivots of K + (RIDGE / C)·I."""
+
+SLACK = 1e-4
+"""β counts as on its bound within this share of the largest |β|. At 0.001, errors were ten times LIBSVM's."""
+
+FIRST_TOLERANCE = 0.8 * TOLERANCE
+"""For the test without K, which leaves room for the rounding that the test with K will show."""
+
+MAX_ITERATIONS = 2000
+_RELAXATION = 1.75
+
+
+@helper
+def sign(cap: Vector) -> Vector:
+    """Give y, which is 0 in padding."""
+    return where_less(0.0, cap, 1.0, where_less(cap, 0.0, -1.0, 0.0))
+
+
+@helper
+def begin(state: Floats, start: int, stop: int, rho: Vector) -> None:
+    """Start from v = 0, given `CAP`."""
+    for i in range(start, stop, LANES):
+        y = sign(load(state, CAP, i)) * (1.0 / rho)
+        store(state, y, Y, i)
+        store(state, y, U, i)
+        store(state, 0.0, V, i)
+
+
+@helper
+def advance(state: Floats, stop: int) -> None:
+    """Update v and u, given x = Mu."""
+    for i in range(0, stop, LANES):
+        cap, v = load(state, CAP, i), load(state, V, i)
+        low, high = smaller(cap, 0.0), larger(cap, 0.0)
+        v += _RELAXATION * (load(state, X, i) - smaller(larger(v, low), high))
+        store(state, v, V, i)
+        store(state, load(state, Y, i) - v + 2.0 * smaller(larger(v, low), high), U, i)
+
+
+@helper
+def reach(state: Floats, start: int, stop: int) -> tuple[Vector, Vector]:
+    """Give the slack that x is allowed, and how far it is outside its box."""
+    largest = outside = splat(0.0)
+    for i in range(start, stop, LANES):
+        cap, x = load(state, CAP, i), load(state, X, i)
+        largest = larger(largest, larger(x, 0.0 - x))
+        outside = larger(outside, _outside(x, cap))
+    return SLACK * largest, outside
+
+
+@helper
+def sides(state: Floats, start: int, stop: int, slack: Vector) -> tuple[Vector, Vector]:
+    """Give the highest g/ρ where x can rise, and the highest -g/ρ where it can fall."""
+    rising = falling = splat(-np.inf)
+    for i in range(start, stop, LANES):
+        cap, x = load(state, CAP, i), load(state, X, i)
+        g = load(state, Y, i) + (x - load(state, U, i))
+        rising = larger(rising, where_less(x + slack, larger(cap, 0.0), g, -np.inf))
+        falling = larger(falling, where_less(smaller(cap, 0.0), x - slack, 0.0 - g, -np.inf))
+    return rising, falling
+
+
+@helper
+def use_exact(state: Floats, start: int, stop: int) -> tuple[Vector, Vector]:
+    """Given Kx in `U`, make `sides` give the exact g. Return Σx, and the sum of x's excesses over its box.
+
+    Those excesses can hold one other x as far off its bound. Taken for a free one, it would pin the bias to an
+    end of its interval where every β is on a bound, as with a small C. So the final test adds them to its slack.
+    """
+    total = excess = splat(0.0)
+    for i in range(start, stop, LANES):
+        cap, x = load(state, CAP, i), load(state, X, i)
+        store(state, sign(cap) - load(state, U, i), Y, i)
+        store(state, x, U, i)
+        total, excess = total + x, excess + larger(_outside(x, cap), 0.0)
+    return total, excess
+
+
+@helper
+def _outside(x: Vector, cap: Vector) -> Vector:
+    return larger(x - larger(cap, 0.0), smaller(cap, 0.0) - x)

@@ -1,0 +1,143 @@
+"""The two-class problems that an SVM is made of, and their solutions.
+
+For classes a < b, with y = -1 for a and +1 for b, and β = y·α, the dual problem is
+
+    minimise ½ βᵀKβ - yᵀβ,  with Σβ = 0 and each β between 0 and y·cap.
+
+Its gradient is -g, where g = y - Kβ. LIBSVM's test passes when the highest g among samples whose β can
+rise exceeds the lowest among those whose β can fall by less than `TOLERANCE`. The bias is their midpoint.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from voxlight.jit.compiler import helper, kernel
+from voxlight.jit.vectors import LANES, Floats, Ints, aligned, load, splat, store, where_less
+from voxlight.models.base import Targets
+
+TOLERANCE = 1e-3
+
+
+class Problems(NamedTuple):
+    """One fold's problems: every pair of classes, under each labeling."""
+
+    order: Ints  # (n_labelings, n): the training samples, sorted by class
+    starts: Ints  # (n_labelings, n_classes + 1): where each class begins in that order
+    caps: Floats  # (n_labelings, n_classes): C times the class's weight
+    pairs: Ints  # (n_pairs, 2)
+
+
+class Solutions(NamedTuple):
+    """The solutions for a stack of Gram matrices."""
+
+    # As in LIBSVM, a sample of class c has its β against class o in row o if o < c, and else in o - 1.
+    beta: Floats  # (n_sets, n_labelings, n_classes - 1, n)
+    bias: Floats  # (n_sets, n_labelings, n_pairs), NaN until the problem passes the test
+
+
+def pose(labels: Targets, n_classes: int, C: float) -> Problems:
+    """Set up the problems. Classes are weighted by their share of all training samples, as in scikit-learn."""
+    order = np.empty(labels.shape, np.uint32)
+    starts = np.zeros((len(labels), n_classes + 1), np.int64)
+    _sort_by_class(labels, order, starts)
+    caps = C * labels.shape[1] / n_classes / np.diff(starts)
+    pairs = [(a, b) for a in range(n_classes) for b in range(a + 1, n_classes)]
+    return Problems(order, starts, caps.astype(np.float32), np.array(pairs))
+
+
+def unsolved(n_sets: int, problems: Problems) -> Solutions:
+    """Make room for solutions."""
+    n_labelings, n = problems.order.shape
+    beta = aligned(n_sets, n_labelings, problems.caps.shape[1] - 1, n)
+    return Solutions(beta, np.full((n_sets, n_labelings, len(problems.pairs)), np.nan, np.float32))
+
+
+@kernel
+def _sort_by_class(labels: Ints, order: Ints, starts: Ints) -> None:
+    n = labels.shape[1]
+    for row in range(len(labels)):
+        ends = starts[row]
+        for i in range(n):
+            ends[labels[row, i]] += 1
+        for c in range(1, ends.size):
+            ends[c] += ends[c - 1]
+        for i in range(n - 1, -1, -1):
+            ends[labels[row, i]] -= 1
+            order[row, ends[labels[row, i]]] = i
+
+
+@helper
+def list_members(problems: Problems, labeling: int, pair: int, members: Ints, caps: Floats) -> int:
+    """Write a problem's samples and their y·cap, and return their number."""
+    m = 0
+    for side in range(2):
+        c = problems.pairs[pair, side]
+        for at in range(problems.starts[labeling, c], problems.starts[labeling, c + 1]):
+            members[m] = problems.order[labeling, at]
+            caps[m] = (2 * side - 1) * problems.caps[labeling, c]
+            m += 1
+    return m
+
+
+@helper
+def beta_row(problems: Problems, pair: int, cap: float) -> int:
+    """Give the row of `Solutions.beta` for a member of a pair, known by the sign of its y·cap."""
+    return problems.pairs[pair, 0] if cap > 0 else problems.pairs[pair, 1] - 1
+
+
+def vote(
+    grams: Floats, n_test: int, problems: Problems, solutions: Solutions, twins: Ints, out: Floats, at: int
+) -> None:
+    """Write the test samples' scores to ``out[..., at:]``.
+
+    Labeling l takes the solution of ``twins[l]``, or the mirror image of that of ``~twins[l]`` if that is
+    negative. With several classes, a score is scikit-learn's: the votes, and under a third of a vote for
+    confidence.
+    """
+    _vote(grams, n_test, problems, solutions, twins, aligned(2, problems.caps.shape[1], LANES), out, at)
+
+
+@kernel
+def _vote(
+    grams: Floats,
+    n_test: int,
+    problems: Problems,
+    solutions: Solutions,
+    twins: Ints,
+    tally: Floats,
+    out: Floats,
+    at: int,
+) -> None:
+    order, starts, _, pairs = problems
+    n, n_classes = order.shape[1], tally.shape[1]
+    for s in range(len(grams)):
+        for labeling in range(twins.size):
+            twin = max(twins[labeling], ~twins[labeling])
+            for test in range(0, n_test, LANES):
+                for c in range(n_classes):
+                    store(tally, 0.0, 0, c, 0)
+                    store(tally, 0.0, 1, c, 0)
+                for pair in range(len(pairs)):
+                    a, b = pairs[pair, 0], pairs[pair, 1]
+                    value = splat(solutions.bias[s, twin, pair])
+                    for c, row in (a, b - 1), (b, a):
+                        total, beta = splat(0.0), solutions.beta[s, twin, row]
+                        for i in order[twin, starts[twin, c] : starts[twin, c + 1]]:
+                            total += load(grams, s, i, n + test) * beta[i]
+                        value += total
+                    won = where_less(0.0, value, 1.0, 0.0)
+                    store(tally, load(tally, 0, a, 0) + 1.0 - won, 0, a, 0)
+                    store(tally, load(tally, 0, b, 0) + won, 0, b, 0)
+                    store(tally, load(tally, 1, a, 0) - value, 1, a, 0)
+                    store(tally, load(tally, 1, b, 0) + value, 1, b, 0)
+                if n_classes == 2:
+                    store(tally, load(tally, 1, 0 if twins[labeling] < 0 else 1, 0), 0, 0, 0)
+                else:
+                    for c in range(n_classes):
+                        lean = load(tally, 1, c, 0)
+                        size = where_less(lean, 0.0, 1.0 - lean, 1.0 + lean)
+                        store(tally, load(tally, 0, c, 0) + lean / (3.0 * size), 0, c, 0)
+                for score in range(out.shape[2]):
+                    for lane in range(min(LANES, n_test - test)):
+                        out[s, labeling, score, at + test + lane] = tally[0, score, lane]
