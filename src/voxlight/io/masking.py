@@ -15,7 +15,7 @@ from voxlight.io.images import ImageSource, Scan, read_mask
 from voxlight.io.voxels import Chunks, map_scans
 
 # The share of the brightest tissue's intensity below which a voxel of a raw image is background.
-_BACKGROUND = 0.15
+_BACKGROUND = 0.1
 
 
 class _Summary(NamedTuple):

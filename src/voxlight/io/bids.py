@@ -1,0 +1,65 @@
+"""What BIDS names and sidecars say about a file."""
+
+import json
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from voxlight.data.errors import InputError
+
+_ENTITY = re.compile(r"(?:^|_)([a-z]+)-([A-Za-z0-9+]+)")
+# From a run's folder up to the data set's: func, ses, sub, root.
+_LEVELS = 4
+
+
+def entities(path: Path | None) -> dict[str, str]:
+    """Read the entities in a file's name, and the subject and session in its folders' names.
+
+    >>> entities(Path("sub-01/func/task-faces_run-02_bold.nii.gz"))
+    {'sub': '01', 'task': 'faces', 'run': '2'}
+    """
+    if path is None:
+        return {}
+    folders = reversed(_folders(path)[: _LEVELS - 1])
+    found = dict(
+        match.groups() for f in folders if (match := re.fullmatch(r"(sub|ses)-([A-Za-z0-9+]+)", f.name))
+    )
+    found |= _ENTITY.findall(path.name)
+    if found.get("run", "").isdecimal():
+        found["run"] = str(int(found["run"]))
+    return found
+
+
+def sidecar_value(path: Path, key: str) -> tuple[Any, Path] | None:
+    """Look a key up in the sidecars that apply to an image, nearest first, and say which one has it."""
+    for sidecar in _sidecars(path):
+        try:
+            content = json.loads(sidecar.read_bytes())
+        except (OSError, ValueError) as error:
+            raise InputError(f"{sidecar} cannot be read as JSON ({error}). Mend or remove it.") from error
+        if isinstance(content, dict) and key in content:
+            return content[key], sidecar
+    return None
+
+
+def _folders(path: Path) -> list[Path]:
+    # Links are not followed: in a DataLad data set they lead away from the names.
+    return list(Path(os.path.abspath(path)).parents)
+
+
+def _sidecars(path: Path) -> Iterator[Path]:
+    """Yield the JSON file of the same name, and those that BIDS's inheritance principle applies."""
+    stem = Path(path.name.removesuffix(".gz")).stem
+    if (own := path.with_name(f"{stem}.json")).is_file():
+        yield own
+    known, suffix = entities(path), stem.rpartition("_")[2]
+    if "sub" not in known:
+        return
+    for folder in _folders(path)[:_LEVELS]:
+        found = [file for file in sorted(folder.glob("*.json")) if file.stem.rpartition("_")[2] == suffix]
+        applying = [file for file in found if entities(file).items() <= known.items()]
+        yield from sorted(applying, key=lambda file: -len(entities(file)))
+        if not re.fullmatch(r"func|(sub|ses)-.+", folder.name):
+            return
