@@ -3,16 +3,17 @@
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 from cyclopts import App, Parameter
 
 import voxlight as vx
-from voxlight.cli.options import ANALYSIS, Analysis, Inputs, Out, Permutations
+from voxlight.cli.options import Analysis, DemoPermutations, Inputs, Out, Permutations, Spheres
 from voxlight.cli.terminal import exit_interrupted, interruptibly, printed_warnings, say
-from voxlight.data.errors import InputError, positive_number
+from voxlight.data.errors import InputError
 
-_INPUTS, _ANALYSIS, _TEST = Inputs(), Analysis(), Permutations()
+_INPUTS, _ANALYSIS, _SPHERES, _TEST = Inputs(), Analysis(), Spheres(), Permutations()
+_DEMO_TEST = DemoPermutations()
 
 app = App(
     name="voxlight",
@@ -56,31 +57,22 @@ def searchlight(
     *,
     inputs: Inputs = _INPUTS,
     analysis: Analysis = _ANALYSIS,
-    radius_mm: Annotated[float | None, Parameter(group=ANALYSIS)] = None,
-    centers: Annotated[Path | None, Parameter(group=ANALYSIS)] = None,
+    spheres: Spheres = _SPHERES,
     test: Permutations = _TEST,
     out: Out,
 ) -> None:
-    """Map where the brain carries information about the classes.
-
-    Parameters
-    ----------
-    radius_mm
-        The radius of each sphere; 9 unless given.
-    centers
-        A mask of the centres to compute. Spheres still draw on the whole of --mask.
-    """
+    """Map where the brain carries information about the classes."""
     inputs.check()
-    if radius_mm is not None:
-        positive_number("--radius-mm", radius_mm)
-    options = analysis.keywords() | test.keywords() | {"radius_mm": radius_mm, "centers": centers}
+    options = analysis.keywords() | test.keywords() | spheres.keywords()
     _analyse(
         vx.SearchlightResult, lambda: vx.searchlight(inputs.patterns(analysis.conditions()), **options), out
     )
 
 
 @app.command
-def demo(study: str = "planted", /, *, test: Permutations = _TEST, out: Out = Path("demo-output")) -> None:
+def demo(
+    study: str = "planted", /, *, test: DemoPermutations = _DEMO_TEST, out: Out = Path("demo-output")
+) -> None:
     """Simulate an experiment with a planted signal, and find it with a searchlight.
 
     Parameters

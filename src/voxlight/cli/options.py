@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from cyclopts import Group, Parameter
 
 import voxlight as vx
-from voxlight.data.errors import InputError, whole_number
+from voxlight.data.errors import InputError, positive_number, whole_number
 
 if TYPE_CHECKING:
     from voxlight.data.patterns import Patterns
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 INPUT = Group.create_ordered("Input: --bold with --events, or --betas with --samples")
 SERIES = Group.create_ordered("From --bold to patterns")
 ANALYSIS = Group.create_ordered("Analysis")
+SEARCHLIGHT = Group.create_ordered("Searchlight")
 TEST = Group.create_ordered("Permutation test")
 OUTPUT = Group.create_ordered("Output")
 
@@ -134,6 +135,35 @@ class Inputs:
         return series.clean(**cleaning).estimate(**options)
 
 
+@Parameter(name="*", group=SEARCHLIGHT)
+@dataclass(frozen=True, kw_only=True)
+class Spheres:
+    """The size and places of the searchlight.
+
+    Parameters
+    ----------
+    radius_mm
+        The radius of each sphere; 9 unless a size is given.
+    radius_voxels
+        The radius in voxels, in place of --radius-mm.
+    cube
+        The side of a cube in voxels, in place of a sphere.
+    centers
+        A mask of the centres to compute. Spheres still draw on the whole of --mask.
+    """
+
+    radius_mm: float | None = None
+    radius_voxels: float | None = None
+    cube: int | None = None
+    centers: Path | None = None
+
+    def keywords(self) -> dict[str, Any]:
+        """Give the keywords for a searchlight."""
+        if self.radius_mm is not None:
+            positive_number("--radius-mm", self.radius_mm)
+        return dict(vars(self))
+
+
 @Parameter(name="*", group=TEST)
 @dataclass(frozen=True, kw_only=True)
 class Permutations:
@@ -162,6 +192,14 @@ class Permutations:
         }
 
 
+@Parameter(name="*", group=TEST)
+@dataclass(frozen=True, kw_only=True)
+class DemoPermutations(Permutations):
+    """Enough permutations to test at 0.05, and few enough for a first run that also has to compile."""
+
+    n_permutations: int = 200
+
+
 @Parameter(name="*", group=ANALYSIS)
 @dataclass(frozen=True, kw_only=True)
 class Analysis:
@@ -179,6 +217,10 @@ class Analysis:
         The classifier.
     folds
         The column whose values are held out in turn.
+    across
+        A column. Test on each of its levels after training on the others.
+    shuffle
+        What the test shuffles: samples, classes, or the blocks of a column; by the design unless given.
     pool_subjects
         Allow the samples of several subjects in one analysis.
     """
@@ -188,6 +230,8 @@ class Analysis:
     merge: Names = None
     model: str = "svm"
     folds: str = "run"
+    across: str | None = None
+    shuffle: str | None = None
     pool_subjects: bool = False
 
     def keywords(self) -> dict[str, Any]:

@@ -89,7 +89,7 @@ class SearchlightResult:
 
     @cached_property
     def peaks(self) -> pd.DataFrame:
-        """Up to 3 local maxima, more than a radius apart, in each cluster of significant centres.
+        """Up to 3 local maxima, more than 8 mm apart, in each cluster of significant centres.
 
         If no centre is significant, it has the 5 best of the whole map, with no cluster.
         """
@@ -98,7 +98,7 @@ class SearchlightResult:
         features, cluster, cluster_size = find_peaks(
             order[self.significant[order]] if found else order,
             self.space,
-            separation_mm=self.settings["radius_mm"],
+            separation_mm=8,
             per_cluster=3 if found else 5,
         )
         if not found:
@@ -167,7 +167,9 @@ class SearchlightResult:
             map_sections.peaks_section(self.peaks, self.space),
             sections.counts_section(self.counts),
         ]
-        return Page(f"Searchlight, radius {self.settings['radius_mm']:g} mm", self.answer, facts, body)
+        radius_mm = self.settings.get("radius_mm")
+        title = f"Searchlight, radius {radius_mm:g} mm" if radius_mm else "Searchlight"
+        return Page(title, self.answer, facts, body)
 
     def save(self, folder: Folder) -> Path:
         """Write ``report.html``, ``summary.json``, maps, tables, and an exact copy for `load_result`.
