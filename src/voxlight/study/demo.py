@@ -43,8 +43,8 @@ class Recovery:
         return (
             f"The planted region was {'' if self.recovered else 'not '}recovered at FWE < {ALPHA}: "
             f"{self.n_found:,} of its {self.n_planted:,} voxels are significant centres. "
-            f"Of {counted(self.n_significant, 'significant centre')}, {self.n_stray:,} had no planted voxel "
-            "in the sphere."
+            f"Of {counted(self.n_significant, 'significant centre')} in all, "
+            f"{self.n_significant - self.n_stray:,} have a sphere that reaches it."
         )
 
 
