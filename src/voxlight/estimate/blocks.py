@@ -46,14 +46,17 @@ def find_blocks(onsets_s: Floats, labels: Ints, runs: Ints, *, force: bool = Fal
         return None
     changes = _steps(onsets_s[repeating], runs[repeating])[np.diff(labels[repeating]) != 0]
     shortest_change = changes.min(initial=np.inf)
+    by_length = _cut_to_length(blocks, repeating, labels, runs, onsets_s, spacing)
     if shortest_change < 1.75 * spacing:
-        return _cut_to_length(blocks, repeating, labels, runs)
-    # The pause that separates blocks of different labels also separates those of one label.
-    return number_stretches(same & near & (steps < 0.9 * shortest_change))
+        return blocks if by_length is None else by_length
+    # The pause that separates blocks of different labels also separates those of one label. But a short
+    # one looks like a stimulus left out, and then the division with fewer blocks is the safer.
+    by_pause = number_stretches(same & near & (steps < 0.9 * shortest_change))
+    return by_length if by_length is not None and by_length[-1] < by_pause[-1] else by_pause
 
 
 def find_interruptions(onsets_s: Floats, labels: Ints, runs: Ints) -> Bools:
-    """Mark the labels, such as button presses or catch trials, that fall inside stretches of several others."""
+    """Mark the labels, such as button presses or catch trials, that interrupt stretches of several others."""
     steps = _steps(onsets_s, runs)
     before, middle, after = labels[:-2], labels[1:-1], labels[2:]
     inside = (before == after) & (before != middle) & (steps[:-1] + steps[1:] <= MAX_SPACING_S)
@@ -100,19 +103,22 @@ def _are_blocks(blocks: Ints, repeating: Bools, labels: Ints, runs: Ints, steps:
     return bool(excess > _MIN_Z * np.sqrt((chance * (1 - chance)).sum()))
 
 
-def _cut_to_length(blocks: Ints, repeating: Bools, labels: Ints, runs: Ints) -> Ints:
-    """Separate back-to-back blocks of one label, where stretches are multiples of one length."""
+def _cut_to_length(
+    blocks: Ints, repeating: Bools, labels: Ints, runs: Ints, onsets_s: Floats, spacing_s: float
+) -> Ints | None:
+    """Separate back-to-back blocks of one label, if stretches are multiples of one length."""
     firsts, sizes = _firsts(blocks), np.bincount(blocks)
     counted = repeating[firsts]
     if not counted.any():
-        return blocks
+        return None
     frequency = np.bincount(sizes[counted])
     length = int(np.argmax(frequency >= frequency.max() / 2))
-    parts = np.maximum(np.round(sizes / length), 1).astype(int)
+    parts = np.maximum(np.round(sizes / length), 1)
     are_multiples = np.mean((np.abs(sizes - parts * length) <= length // 4)[counted]) >= _NEARLY_ALL
     stretches = np.column_stack([runs[firsts], labels[firsts]])[counted]
     recur = len(np.unique(stretches, axis=0)) < len(stretches)
     if length < 2 or not (are_multiples and recur):
-        return blocks
-    part = (np.arange(len(blocks)) - firsts[blocks]) * parts[blocks] // sizes[blocks]
-    return number_stretches((np.diff(blocks) == 0) & (np.diff(part) == 0))
+        return None
+    elapsed = onsets_s - onsets_s[firsts][blocks] + spacing_s / 2
+    part_s = (elapsed[firsts + sizes - 1] + spacing_s / 2) / parts
+    return number_stretches((np.diff(blocks) == 0) & (np.diff(elapsed // part_s[blocks]) == 0))

@@ -11,7 +11,7 @@ from voxlight.estimate.cleaning import remove
 # The cut-offs come from benchmarks/estimation_cutoffs.py, and docs/estimation.md shows its results.
 SHARED_GLM_MAX_VIF = 3.0
 EXTREME_VIF = 100.0
-MIN_BASELINE_SHARE = 0.05
+MIN_BASELINE_SHARE = 0.1
 
 _TINY = 1e-12
 

@@ -23,9 +23,8 @@ def entities(path: Path | None) -> dict[str, str]:
     if path is None:
         return {}
     folders = reversed(_folders(path)[: _LEVELS - 1])
-    found = dict(
-        match.groups() for f in folders if (match := re.fullmatch(r"(sub|ses)-([A-Za-z0-9+]+)", f.name))
-    )
+    matches = [re.fullmatch(r"(sub|ses)-([A-Za-z0-9+]+)", folder.name) for folder in folders]
+    found = {match[1]: match[2] for match in matches if match}
     found |= _ENTITY.findall(path.name)
     if found.get("run", "").isdecimal():
         found["run"] = str(int(found["run"]))

@@ -7,7 +7,7 @@ from voxlight.data.errors import InputError, unknown
 from voxlight.data.notes import Note, warn
 from voxlight.data.tables import BASELINE, as_text, column
 from voxlight.estimate.hrf import HRF_LENGTH_S
-from voxlight.io.tables import STANDARD_COLUMNS, TableSource, read_table, standard_names
+from voxlight.io.tables import STANDARD_COLUMNS, TableSource, read_table, review_labels, standard_names
 
 
 def read_events(source: TableSource, name: str, label: str) -> pd.DataFrame:
@@ -54,8 +54,8 @@ def check_events_fit(events: pd.DataFrame, name: str, image: str, n_volumes: int
     overrun = events[_is_task(events) & (events.onset + events.duration > end + HRF_LENGTH_S)]
     if len(overrun):
         raise InputError(
-            f"{name} has a duration of {overrun.duration.iloc[0]:.10g} s at onset {overrun.onset.iloc[0]:g} s, "
-            f"but {run}. The durations may be in milliseconds. Give them in seconds."
+            f"{name} has a duration of {overrun.duration.iloc[0]:.10g} s at onset "
+            f"{overrun.onset.iloc[0]:g} s, but {run}. Give durations in seconds, not milliseconds."
         )
 
 
@@ -88,12 +88,7 @@ def review_events(tables: list[pd.DataFrame], lengths_s: list[float]) -> list[No
             "are in seconds, not volumes or minutes, and that the repetition time is right."
         )
         notes.append(warn("events", text))
-    spellings: dict[str, str] = {BASELINE: BASELINE, "n/a": "n/a"}
-    for label in pd.concat([table.condition for table in tables]).dropna().map(as_text).unique():
-        if (first := spellings.setdefault(label.strip().casefold(), label)) != label:
-            text = f"The label {label!r} is not the same as {first!r}. If they should be, spell them alike."
-            notes.append(warn("events", text))
-    return notes
+    return [*notes, *review_labels(pd.concat([table.condition for table in tables]))]
 
 
 def _is_task(events: pd.DataFrame) -> pd.Series:

@@ -22,7 +22,8 @@ from voxlight.io.files import as_list, existing_file, is_path, refuse_repeats
 
 ImageSource: TypeAlias = str | os.PathLike[str] | SpatialImage
 
-READ_ERRORS = (OSError, EOFError, zlib.error, isal_zlib.error)
+READ_ERRORS: tuple[Any, ...] = (OSError, EOFError, zlib.error, isal_zlib.error)
+_HEADER_ERRORS: tuple[type[Exception], ...] = (ImageFileError, HeaderDataError, ValueError, *READ_ERRORS)
 GRID_TOLERANCE_MM = 1e-3
 
 
@@ -73,7 +74,7 @@ def open_image(source: ImageSource, name: str) -> Scan:
         path = existing_file(source, name)
         try:
             image = nib.load(path)
-        except (ImageFileError, HeaderDataError, ValueError, *READ_ERRORS) as error:
+        except _HEADER_ERRORS as error:
             raise InputError(
                 f"{path} ({name}) is not an image, or is truncated or damaged ({error}). "
                 "Give a complete NIfTI file."
@@ -136,7 +137,7 @@ def read_mask(mask: ImageSource, like: Volume, name: str = "mask") -> NDArray[np
 
 def open_bytes(path: Path) -> IO[bytes]:
     """Open a plain or gzipped image file."""
-    return igzip.open(path, "rb") if _is_gzip(path) else path.open("rb")  # type: ignore[return-value]
+    return igzip.open(path, "rb") if _is_gzip(path) else path.open("rb")
 
 
 def damaged(scan: Scan, reason: object) -> InputError:

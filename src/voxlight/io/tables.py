@@ -4,6 +4,7 @@ import csv
 import io
 import os
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -12,13 +13,15 @@ from typing import Any, TypeAlias
 import pandas as pd
 
 from voxlight.data.errors import InputError, listing
-from voxlight.data.tables import MISSING, RUN_KEY, as_table
+from voxlight.data.notes import Note, warn
+from voxlight.data.tables import BASELINE, MISSING, RUN_KEY, as_table, as_text
 from voxlight.io.files import existing_file
 
 TableSource: TypeAlias = str | os.PathLike[str] | pd.DataFrame | Mapping[str, Any]
 Rows: TypeAlias = list[tuple[int, list[str]]]
 
-STANDARD_COLUMNS = ("onset", "duration", "trial_type", "condition", "block", *RUN_KEY)
+_TIMES = ("onset", "duration")
+STANDARD_COLUMNS = (*_TIMES, "trial_type", "condition", "block", *RUN_KEY)
 _SEPARATORS = "\t;,| "
 _LINES_SEARCHED = 50
 _NUMBER = {
@@ -54,7 +57,7 @@ def read_table(source: TableSource, name: str) -> pd.DataFrame:
     cells = _columns(header, body, path)
     marks = {mark for values in cells.values() for mark in ".," if _shows_decimal_mark(values, mark)}
     names = standard_names(cells, STANDARD_COLUMNS)
-    return as_table({names[key]: _parse(values, marks, names[key]) for key, values in cells.items()}, name)
+    return as_table({names[key]: _parse(cells[key], marks, names[key], path) for key in cells}, name)
 
 
 def standard_names(columns: Iterable[str], wanted: Iterable[str]) -> dict[str, str]:
@@ -69,6 +72,20 @@ def standard_names(columns: Iterable[str], wanted: Iterable[str]) -> dict[str, s
         if len(matches) == 1:
             names[matches[0]] = name
     return names
+
+
+def review_labels(labels: pd.Series) -> list[Note]:
+    """Warn of labels that differ only in letter case or punctuation, or that look like missing values."""
+    spellings = {BASELINE: BASELINE} | dict.fromkeys(("n/a", "#n/a", "nan"), "n/a")
+    notes = []
+    for label in labels.dropna().map(as_text).unique():
+        plain = unicodedata.normalize("NFKC", label).casefold().strip().rstrip(".")
+        if (first := spellings.setdefault(plain, label)) != label:
+            text = (
+                f"The label {label!r} was kept apart from {first!r}. If they are the same, spell them alike."
+            )
+            notes.append(warn("labels", text))
+    return notes
 
 
 def _fold(name: str) -> str:
@@ -91,11 +108,7 @@ def _split(text: str, path: Path) -> tuple[list[str], Rows]:
     """Find the separator and the header, and return the header's cells and the rows below it."""
     if "\0" in text:
         raise InputError(f"{path} is not UTF-8 text: it has zero bytes. Save it with the encoding UTF-8.")
-    readings = {separator: _rows(text, separator) for separator in _SEPARATORS}
-    separator = max(readings, key=lambda separator: _fit(readings[separator], separator))
-    if _fit(readings[separator], separator) < (1, 0.5) and not _standard_count(readings[separator]) > 1:
-        # One column, whose cells may hold spaces or commas.
-        separator = "\t"
+    separator = max(_SEPARATORS, key=lambda separator: _fit(_rows(text, separator), separator))
     try:
         rows = _rows(text, separator, strict=separator != " ")
     except csv.Error as error:
@@ -104,7 +117,7 @@ def _split(text: str, path: Path) -> tuple[list[str], Rows]:
         raise InputError(f"{path} has no rows below a header. Give column names, and then a row for each.")
     start = _header_row(rows)
     line, header = rows[start]
-    if any(_NUMBER["."].fullmatch(cell) for cell in header) and not _standard_count([rows[start]]):
+    if _has_numbers(header) and not _standard_count(header):
         raise InputError(
             f"{path} has no header: line {line} holds {listing(header)}. Add a first row of column names."
         )
@@ -128,42 +141,42 @@ def _rows(text: str, separator: str, *, strict: bool = False) -> Rows:
     return rows
 
 
-def _standard_count(rows: Rows) -> int:
-    """Count the standard column names in the row that has most of them."""
-    standard = {_fold(name) for name in STANDARD_COLUMNS}
-    return max((len(standard & set(map(_fold, cells))) for _, cells in rows[:_LINES_SEARCHED]), default=0)
+def _has_numbers(cells: list[str]) -> bool:
+    return any(pattern.fullmatch(cell) for cell in cells for pattern in _NUMBER.values())
+
+
+def _standard_count(cells: list[str]) -> int:
+    """Count the standard column names in a row. One alone, beside a number, is a label such as "run"."""
+    count = len(set(map(_fold, STANDARD_COLUMNS)) & set(map(_fold, cells)))
+    return 0 if count == 1 and _has_numbers(cells) else count
 
 
 def _fit(rows: Rows, separator: str) -> tuple[int, float]:
-    """Score a separator: whether it splits the header, and the share of rows that it splits alike."""
+    """Score a separator by the standard names it finds, then by the share of rows it splits alike."""
     if not rows:
         return 0, 0.0
     start = _header_row(rows)
-    width = len(rows[start][1])
-    if width < 2:
-        return 0, 0.0
+    width, known = len(rows[start][1]), _standard_count(rows[start][1])
+    if width == 1:
+        return known, 0.0
     widths = Counter(len(cells) for _, cells in rows[start:])
     alike = (widths[width] + widths[width + 1]) / widths.total()
-    # Names and labels may hold spaces, so these separate only where nothing else does.
-    return max(1, _standard_count([rows[start]])), alike if separator != " " else 0.5 * (alike == 1)
+    if separator == " ":
+        # Names and labels may hold spaces, so these separate only where nothing else does.
+        alike = 0.5 * (alike == 1)
+    return (known, alike) if alike >= 0.5 or known > 1 else (0, 0.0)
 
 
 def _header_row(rows: Rows) -> int:
     """Find the first row that is as wide as the table, preferring one with standard column names."""
     widths = Counter(max(i for i, cell in enumerate(cells, 1) if cell) for _, cells in rows)
     width = max(widths, key=lambda width: (widths[width], width))
-
-    def score(i: int) -> tuple[int, bool]:
-        filled = sum(map(bool, rows[i][1]))
-        # The first column may be row numbers, without a name.
-        wide = filled >= max(width - 1, min(width, 2))
-        return _standard_count([rows[i]]) * wide, wide
-
-    best = max(range(min(len(rows), _LINES_SEARCHED)), key=score)
-    # A lone standard name further down is more likely a label ("run", "block") than the header.
-    if score(best)[0] == 1 and sum(score(i)[0] for i in range(len(rows))) > 1:
-        return max(range(best + 1), key=lambda i: score(i)[1])
-    return best
+    # The first column may be row numbers, without a name.
+    least = max(width - 1, min(width, 2))
+    wide = [i for i, (_, cells) in enumerate(rows[:_LINES_SEARCHED]) if sum(map(bool, cells)) >= least] or [0]
+    counts = [_standard_count(rows[i][1]) for i in wide]
+    # A standard name that stands alone in several rows is a label.
+    return wide[0] if max(counts) == 1 < sum(counts) else wide[counts.index(max(counts))]
 
 
 def _columns(header: list[str], body: Rows, path: Path) -> dict[str, list[str]]:
@@ -206,13 +219,23 @@ def _shows_decimal_mark(values: list[str], mark: str) -> bool:
     return _are_numbers(values, mark) and any(mark in v and not _THOUSANDS.fullmatch(v) for v in values)
 
 
-def _parse(values: list[str], marks: set[str], name: str) -> pd.Series:
-    """Make a column numeric where that is safe. Codes such as 007, and a doubtful 1,200, stay text."""
+def _parse(values: list[str], marks: set[str], name: str, path: Path) -> pd.Series:
+    """Make a column numeric where that is safe. Codes such as 007, and a doubtful 1,200, stay text.
+
+    ``marks`` holds the decimal marks that the table as a whole is seen to use.
+    """
     text = pd.Series(values)
-    is_code = name not in ("onset", "duration", "run") and any(map(_ZERO_PADDED.fullmatch, values))
+    if name not in (*_TIMES, "run") and any(map(_ZERO_PADDED.fullmatch, values)):
+        return text
     for mark in ".,":
-        certain = marks == {mark} or (mark == "." and not marks) or _shows_decimal_mark(values, mark)
-        if not is_code and _are_numbers(values, mark) and (certain or not any(mark in v for v in values)):
-            plain = text.mask(text.isin(MISSING)).str.replace(",", ".").str.replace("−", "-")
-            return pd.to_numeric(plain)
+        if not _are_numbers(values, mark):
+            continue
+        row = next((i for i, value in enumerate(values) if mark in value), None)
+        if row is None or (marks or {"."}) == {mark} or _shows_decimal_mark(values, mark):
+            return pd.to_numeric(text.mask(text.isin(MISSING)).str.replace(",", ".").str.replace("−", "-"))
+        if name in _TIMES:
+            raise InputError(
+                f"The {name} in row {row + 1} of {path} is {values[row]!r}, where {mark!r} may mark "
+                "decimals or thousands. Use a decimal point throughout, and no thousands separator."
+            )
     return text

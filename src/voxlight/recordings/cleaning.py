@@ -76,7 +76,7 @@ def _note_unscalable(runs: Sequence[Run], cleaned: Sequence[Run]) -> list[Note]:
     if not lost.any():
         return []
     text = (
-        f"{lost.sum():,} voxels had a mean of 0 or less in some run, so no percent change, and were set to NaN. "
-        "Call clean(scale='zscore') to keep those that vary."
+        f"{lost.sum():,} voxels had a mean of 0 or less in some run, so no percent change, and were set to "
+        "NaN. Call clean(scale='zscore') to keep those that vary."
     )
     return [Note("choice", "scale", text)]

@@ -113,9 +113,9 @@ def _refuse_inflated(
         else "Check that events do not coincide or fill the run, or remove less drift with clean(detrend=)"
     )
     raise InputError(
-        f"The response to the event at {wanted.onset.iloc[worst]:g} s in {runs[wanted.index[worst]].name} cannot "
-        f"be told from its neighbours and the drift: its variance inflation is {vif[worst]:,.0f}, and the "
-        f"limit (max_vif) is {max_vif:g}. {fix}."
+        f"The response to the event at {wanted.onset.iloc[worst]:g} s in {runs[wanted.index[worst]].name} "
+        f"cannot be told from its neighbours and the drift: its variance inflation is {vif[worst]:,.0f}, and "
+        f"the limit (max_vif) is {max_vif:g}. {fix}."
     )
 
 
@@ -127,8 +127,8 @@ def _describe(trials: Trials, method: Method, relative: bool) -> Note:
         else f"least-squares-separate, with one regressor for the {unit} and one for all others in its run"
     )
     text = (
-        f"The response to each of {len(trials.wanted):,} {unit}s was estimated by {model}. Regressors were boxcars "
-        "convolved with SPM's canonical haemodynamic response, and were detrended like the data."
+        f"The response to each of {len(trials.wanted):,} {unit}s was estimated by {model}. Regressors were "
+        "boxcars convolved with SPM's canonical haemodynamic response, and were detrended like the data."
     )
     if len(trials.others):
         text += f" Another {len(trials.others):,} events were modelled but not analysed."

@@ -41,8 +41,8 @@ def pair_events(scans: Sequence[Scan], events: Sequence[Path | None]) -> tuple[l
         for name in _ACQUISITION:
             if name in found and theirs[match].get(name, found[name]) != found[name]:
                 raise InputError(
-                    f"{scan.name} has {name}-{found[name]}, but the events left for it, {events[match]}, have "
-                    f"{name}-{theirs[match][name]}. Give the events of the same runs, or correct the names."
+                    f"{scan.name} has {name}-{found[name]}, but the events left for it, {events[match]}, "
+                    f"have {name}-{theirs[match][name]}. Give the same runs' events, or correct the names."
                 )
         order.append(match)
     return order, _pairing_notes(
@@ -120,7 +120,7 @@ def _pairing_notes(
 ) -> list[Note]:
     paths = [(scan.path, path) for scan, path in zip(scans, events, strict=True) if scan.path and path]
     if by_name or "run" in shared:
-        text = f"Events were paired with images by their names ({', '.join(shared)}). Rename files to change this."
+        text = f"Events were paired with images by name ({', '.join(shared)}). Rename files to change this."
         return [Note("choice", "pairing", text)]
     notes = [
         Note(

@@ -56,8 +56,8 @@ def plan_trials(
         )
     if resting.any():
         text = (
-            f"{resting.sum()} events labelled {listing(events.condition[resting].unique())} were baseline, and "
-            "got no estimate. Call estimate(baseline=None) to estimate them too."
+            f"{resting.sum()} events labelled {listing(events.condition[resting].unique())} were baseline, "
+            "and got no estimate. Call estimate(baseline=None) to estimate them too."
         )
         notes.append(Note("choice", "baseline", text))
     wanted, asides, block_notes = _merge_blocks(task, blocks)
@@ -88,8 +88,8 @@ def _merge_blocks(
     inside, asides = task[~aside], task[aside]
     if numbers is None or numbers[-1] + 1 == len(numbers):
         text = (
-            "Each event got its own estimate, as no blocks of closely spaced events with one label were found. "
-            "Call estimate(blocks=True), or name a column with blocks=, to merge events."
+            "Each event got its own estimate, as no blocks of closely spaced events with one label were "
+            "found. Call estimate(blocks=True), or name a column with blocks=, to merge events."
         )
         return task, task[:0], [Note("choice", "blocks", text)] if blocks is None else []
     groups = inside.reset_index(drop=True).groupby(numbers)
@@ -99,7 +99,8 @@ def _merge_blocks(
     table.index = inside.index[np.flatnonzero(np.diff(numbers, prepend=-1))]
     text = f"{len(inside):,} events were merged into {len(table):,} blocks, {reason}."
     if aside.any():
-        text += f" Events labelled {listing(asides.condition.unique())} fell inside blocks, and were only modelled."
+        names = listing(asides.condition.unique())
+        text += f" Events labelled {names} fell inside blocks, and were only modelled."
     note = Note("choice", "blocks", f"{text} Call estimate(blocks=False) for an estimate of each event.")
     return table, asides, [note]
 

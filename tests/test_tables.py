@@ -1,0 +1,106 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from voxlight.data.errors import InputError
+from voxlight.io.events import read_events
+from voxlight.io.tables import read_table, review_labels
+
+CLEAN = "onset\tduration\ttrial_type\n12.5\t0.5\tscrambled pix\n1200\t2\tNone\n1300\t2\tNA\n1400.25\t1\tn/a\n"
+SAVED_AS = {
+    "clean": CLEAN,
+    "commas": CLEAN.replace("\t", ","),
+    "semicolons and decimal commas": CLEAN.replace("\t", ";").replace(".", ","),
+    "tabs and decimal commas": CLEAN.replace(".", ","),
+    "quoted decimal commas": '"' + CLEAN.replace(".", ",").replace("\t", '","').replace("\n", '"\n"')[:-1],
+    "spaces": CLEAN.replace("\t", "   ").replace("scrambled pix", '"scrambled pix"'),
+    "padding": CLEAN.replace("\t", " \t "),
+    "letter case": CLEAN.replace("onset", "Onset (s)").replace("trial_type", "Trial Type"),
+    "byte-order mark and CRLF": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "empty rows": "\n" + CLEAN.replace("\n", "\n\t\t\n\n"),
+    "title": "Faces, houses; run 1\nSubject\t01\t\n\n" + CLEAN,
+    "header repeated": CLEAN.replace("1300", "onset\tduration\ttrial_type\n1300"),
+    "row numbers from R": "".join(f"{i}\t" * bool(i) + row for i, row in enumerate(CLEAN.splitlines(True))),
+    "index from pandas": "".join(f"{i or ''}\t{row}" for i, row in enumerate(CLEAN.splitlines(True))),
+    "empty cell": CLEAN.replace("n/a", ""),
+}
+
+
+def saved(folder, content):
+    path = folder / "table.tsv"
+    path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    return path
+
+
+@pytest.mark.parametrize("form", SAVED_AS)
+def test_tables_as_people_save_them(tmp_path, form):
+    table = read_table(saved(tmp_path, SAVED_AS[form]), "events")
+    assert list(table) == ["onset", "duration", "trial_type"]
+    assert table.onset.tolist() == [12.5, 1200, 1300, 1400.25]
+    assert table.duration.tolist() == [0.5, 2, 2, 1]
+    assert table.trial_type.fillna("missing").tolist() == ["scrambled pix", "None", "NA", "missing"]
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ("condition\nleft hand\nright, fast\n", {"condition": ["left hand", "right, fast"]}),
+        ("My study\ncondition\na\nb\n", {"condition": ["a", "b"]}),
+        ("Trial Type\nleft hand\nright hand\n", {"trial_type": ["left hand", "right hand"]}),
+        ("action\tchunk\nrun\t1\nwalk\t1\n", {"action": ["run", "walk"], "chunk": [1, 1]}),
+        ("action\tchunk\nwalk\t1\nrun\t1\nrun\t2\n", {"action": ["walk", "run", "run"], "chunk": [1, 1, 2]}),
+        ("Title\nlabels chunks\na 0\nb 1\n", {"labels": ["a", "b"], "chunks": [0, 1]}),
+        ("subject,run\n01,01\n10,02\n", {"subject": ["01", "10"], "run": [1, 2]}),
+    ],
+)
+def test_columns_and_codes(tmp_path, content, expected):
+    assert read_table(saved(tmp_path, content), "samples").to_dict("list") == expected
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"", "0 bytes"),
+        (CLEAN.encode("utf-16"), "UTF-8"),
+        (CLEAN.replace("None", "é").encode("latin-1"), "UTF-8"),
+        (CLEAN.partition("\n")[2], "no header"),
+        (CLEAN.partition("\n")[0], "no rows"),
+        (CLEAN.replace("\t", ",").replace(".", ","), "decimal commas"),
+        (CLEAN.replace("None", '"None'), "quotation mark"),
+        (CLEAN.replace("duration", "onset"), "more than one column"),
+        ("onset\tduration\ttrial_type\n1,200\t1\ta\n", r"row 1 .* '1,200'.*thousands"),
+        ("onset\tduration\ttrial_type\n1.200\t0,5\ta\n", r"row 1 .* '1.200'.*thousands"),
+        (CLEAN.replace("1300", "n/a"), "onset in row 3 .* missing"),
+        (CLEAN.replace("0.5", "-1"), "duration in row 1 .* '-1'"),
+        (CLEAN + "12.5\t0.5\tscrambled pix\n", "same onset and label"),
+        (CLEAN.replace("trial_type", "stimulus"), "no column 'trial_type'.*'stimulus'.*label="),
+        (CLEAN.replace("onset", "onsets"), "Did you mean 'onsets'"),
+    ],
+)
+def test_faults_name_the_file_and_the_cause(tmp_path, content, message):
+    path = saved(tmp_path, content)
+    with pytest.raises(InputError, match=message) as error:
+        read_events(path, str(path), "trial_type")
+    assert str(path) in str(error.value)
+
+
+@given(
+    rows=st.lists(
+        st.tuples(st.integers(-999, 99999), st.sampled_from(["a b", "x,y", "p;q", "None", 'say "a"', "run"])),
+        min_size=1,
+    ),
+    separator=st.sampled_from("\t,;|"),
+    decimal=st.sampled_from(".,"),
+)
+def test_what_pandas_writes_is_read_back(tmp_path_factory, rows, separator, decimal):
+    table = pd.DataFrame({"onset": [row[0] / 4 for row in rows], "condition": [row[1] for row in rows]})
+    path = tmp_path_factory.mktemp("table") / "table.csv"
+    table.to_csv(path, sep=separator, decimal=decimal, index=False)
+    assert read_table(path, "samples").to_dict("list") == table.to_dict("list")
+
+
+def test_labels_spelt_almost_alike_are_reported():
+    notes = review_labels(pd.Series(["face", "Face", "house", "None", "NA", "Rest", np.nan]))
+    assert [note.text.split("'")[1] for note in notes] == ["Face", "Rest"]
