@@ -52,6 +52,7 @@ def test_tables_as_people_save_them(tmp_path, form):
         ("action\tchunk\nrun\t1\nwalk\t1\n", {"action": ["run", "walk"], "chunk": [1, 1]}),
         ("action\tchunk\nwalk\t1\nrun\t1\nrun\t2\n", {"action": ["walk", "run", "run"], "chunk": [1, 1, 2]}),
         ("Title\nlabels chunks\na 0\nb 1\n", {"labels": ["a", "b"], "chunks": [0, 1]}),
+        ("condition\ncaf\u00e9\ncafe\u0301\n", {"condition": ["caf\u00e9"] * 2}),
         ("subject,run\n01,01\n10,02\n", {"subject": ["01", "10"], "run": [1, 2]}),
     ],
 )

@@ -121,18 +121,23 @@ def read_mask(mask: ImageSource, like: Volume, name: str = "mask") -> NDArray[np
         It has the shape of ``like.mask``, and is not clipped to it.
     """
     scan = open_image(mask, name)
+    values = read_values(scan, like, name)
+    selected = (values != 0) & ~np.isnan(values)
+    if not selected.any():
+        raise InputError(f"{scan.name} is empty: every voxel is 0 or NaN. Give a {name} that selects voxels.")
+    return np.ascontiguousarray(selected)
+
+
+def read_values(scan: Scan, like: Volume, name: str) -> NDArray[Any]:
+    """Read the one volume of an image, such as a mask or an atlas, that must lie on a grid."""
     if scan.n_volumes != 1:
         raise InputError(f"{scan.name} has {scan.n_volumes} volumes. Give one 3-D image as the {name}.")
     fix = f"Resample the {name} to the data, for example with nilearn.image.resample_to_img."
     _check_grid(scan, like, "the data", fix)
     try:
-        values = np.asarray(scan.image.dataobj).reshape(like.mask.shape)
+        return np.asarray(scan.image.dataobj).reshape(like.mask.shape)
     except READ_ERRORS as error:
         raise damaged(scan, error) from error
-    selected = (values != 0) & ~np.isnan(values)
-    if not selected.any():
-        raise InputError(f"{scan.name} is empty: every voxel is 0 or NaN. Give a {name} that selects voxels.")
-    return np.ascontiguousarray(selected)
 
 
 def open_bytes(path: Path) -> IO[bytes]:

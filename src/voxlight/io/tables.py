@@ -94,7 +94,7 @@ def _fold(name: str) -> str:
 
 def _read_text(path: Path, name: str) -> str:
     try:
-        return path.read_text(encoding="utf-8-sig")
+        return unicodedata.normalize("NFC", path.read_text(encoding="utf-8-sig"))
     except UnicodeDecodeError as error:
         raise InputError(
             f"{path} ({name}) is not UTF-8 text: byte {error.start} is {error.object[error.start]:#04x}. "
