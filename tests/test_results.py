@@ -51,6 +51,10 @@ def decoding(classes=("face", "house"), p_value=0.01, n=99):
         p_value=p_value,
         null=np.random.default_rng(0).binomial(24, 0.5, n) / 24,
         predictions=pd.DataFrame({"sample": rows, "fold": rows, "true": classes, "predicted": classes[::-1]}),
+        decisions=pd.DataFrame({classes[-1]: rows / 2}),
+        auc=0.7,
+        features=np.arange(100),
+        n_features=100,
         **common(classes, n),
     )
 

@@ -94,12 +94,13 @@ def test_peaks_agree_with_a_search_of_all_pairs(seed, density):
     maxima = order[~np.tril(touching, -1).any(axis=1)]
     component = dict(zip(order, connected_components(touching)[1], strict=True))
 
-    features, cluster, size = find_peaks(order, space, separation_mm=0, per_cluster=1000)
+    labels = connected_components(touching)[1] + 1
+    features, cluster, size = find_peaks(order, labels, space, separation_mm=0, per_cluster=1000)
     assert sorted(features) == sorted(maxima)
     assert cluster.tolist() == [component[feature] + 1 for feature in features]
     assert size.tolist() == [list(component.values()).count(component[feature]) for feature in features]
 
-    features, cluster, _ = find_peaks(order, space, separation_mm=9, per_cluster=2)
+    features, cluster, _ = find_peaks(order, labels, space, separation_mm=9, per_cluster=2)
     for number in set(cluster):
         places = space.coordinates_mm[features[cluster == number]]
         assert len(places) == 1 or (len(places) == 2 and np.linalg.norm(places[0] - places[1]) > 9)

@@ -1,5 +1,6 @@
 """The steps that decoding of regions and of searchlights have in common."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,11 +13,15 @@ from voxlight.data.patterns import Patterns
 from voxlight.design.folds import tested
 from voxlight.design.groups import tabulate
 from voxlight.design.plan import Design, Question, plan
-from voxlight.engine.decoding import Decoding, predict
+from voxlight.engine.decoding import Decoding
+from voxlight.engine.sources import Source
+from voxlight.engine.sweep import Tile, sweep
 from voxlight.engine.threads import count_workers
 from voxlight.jit.vectors import Floats, Ints
-from voxlight.models.base import Model
+from voxlight.models.base import Model, predict
 from voxlight.models.choice import choose_model
+from voxlight.report.wording import counted
+from voxlight.stats.metrics import balanced_accuracy
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,13 +44,31 @@ class Analysis:
         """The number of classes."""
         return len(self.design.classes.names)
 
-    def measure(self) -> Decoding:
-        """Make the measure for the engine."""
-        return Decoding(self.model, self.design.rounds, self.design.labelings)
+    def sweep(self, source: Source, noun: str) -> Iterator[Tile]:
+        """Decode a source's sets under every labeling."""
+        design = self.design
+        n_labelings = sum(map(len, design.nulls))
+        test = f" with {n_labelings:,} permutations" if n_labelings else ""
+        title = f"Decoding {counted(source.n_sets, noun)}{test} on {counted(self.workers, 'worker')}"
+        return sweep(
+            Decoding(self.model, design.rounds, design.labelings), source, workers=self.workers, title=title
+        )
 
-    def title(self, what: str) -> str:
-        """Name the work, for progress reports."""
-        return f"Decoding {what} × {len(self.design.labelings):,} labelings on {self.workers} of the cores"
+    def accuracy_by_level(self, decisions: Floats) -> dict[str, Floats]:
+        """Give the accuracy on each level of ``across`` that was tested, for one set or several."""
+        design, tests = self.design, tested(self.design.folds)
+        each = ((name, design.levels[tests] == level) for level, name in enumerate(design.level_names))
+        true = design.layout.codes[tests]
+        return {
+            name: balanced_accuracy(true[own], predict(decisions[..., own]))
+            for name, own in each
+            if own.any()
+        }
+
+    @staticmethod
+    def chosen(details: dict[str, Floats]) -> dict[str, Floats]:
+        """Pick out what the model chose in each fold."""
+        return {name: values for name, values in details.items() if name not in ("decisions", "size")}
 
     def confusion(self, decisions: Floats) -> pd.DataFrame:
         """Count one set's predictions, with a row for each true class."""
@@ -90,7 +113,7 @@ def prepare(patterns: Patterns, question: Question, model: Any, workers: int | N
         )
     count = count_workers(workers)
     design = plan(patterns.samples, question)
-    chosen = choose_model(model, design.settings["seed"])
+    chosen = choose_model(model, design.layout.samples, design.settings["seed"])
     return Analysis(
         patterns, design, chosen, model if isinstance(model, str) else " ".join(repr(model).split()), count
     )

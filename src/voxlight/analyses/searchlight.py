@@ -1,27 +1,29 @@
 """Where in the brain is the information?"""
 
+from collections import defaultdict
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from voxlight.analyses.common import prepare
-from voxlight.analyses.features import find_usable
-from voxlight.data.errors import InputError, positive_number, whole_number
-from voxlight.data.notes import Note, warn
+from voxlight.analyses.common import Analysis, prepare
+from voxlight.analyses.correction import Correction, choose_correction
+from voxlight.analyses.features import Usable, find_usable
+from voxlight.analyses.shapes import choose_shape
+from voxlight.data.errors import InputError
 from voxlight.data.patterns import Patterns
 from voxlight.data.space import Volume
 from voxlight.design.classes import ClassChoice
-from voxlight.design.neighborhoods import Neighborhoods, box_offsets, compact_order, sphere_offsets
+from voxlight.design.neighborhoods import Neighborhoods, compact_order, touching
 from voxlight.design.plan import Question
 from voxlight.design.schemes import FoldChoice
-from voxlight.engine.sources import spheres
-from voxlight.engine.sweep import sweep
+from voxlight.engine.sources import Source, spheres
+from voxlight.engine.spool import Spool, open_spool
 from voxlight.io.images import read_mask
 from voxlight.jit.vectors import Floats, Ints
 from voxlight.results.searchlight import SearchlightResult
 from voxlight.stats.permutation import Tally, rank_scores
 
-DEFAULT_RADIUS_MM = 9.0
 N_NULL_MAPS = 100
 
 
@@ -33,6 +35,8 @@ def searchlight(
     radius_voxels: float | None = None,
     cube: int | None = None,
     centers: Any = None,
+    correction: str = "max",
+    cluster_p: float | None = None,
     classes: ClassChoice = None,
     model: Any = "svm",
     folds: FoldChoice = "run",
@@ -43,102 +47,107 @@ def searchlight(
     workers: int | None = None,
     pool_subjects: bool = False,
 ) -> SearchlightResult:
-    """Searchlight."""
-    question = Question(
-        target=target,
-        classes=classes,
-        folds=folds,
-        across=across,
-        shuffle=shuffle,
-        n_permutations=n_permutations,
-        seed=seed,
-        pool_subjects=pool_subjects,
-    )
-    analysis = prepare(patterns, question, model, workers)
-    space = patterns.space
+    """Decode the voxels around each voxel, and test the map with one set of permutations.
+
+    Parameters
+    ----------
+    patterns : Patterns
+        With a voxel grid.
+    target : str
+        The column of labels.
+    radius_mm, radius_voxels, cube : optional
+        One of them: a radius, which is inclusive, or the odd side of a cube in voxels. By default 9 mm.
+    centers : mask image, optional
+        The centres to compute. Their spheres still draw on the whole mask.
+    correction : {"max", "tfce", "cluster"}
+        What ``p_fwe`` compares with each permuted map's largest: accuracy, its TFCE, or cluster mass.
+    cluster_p : float, optional
+        With ``correction="cluster"``, the uncorrected p that forms clusters. By default 0.01.
+    classes, model, folds, across, n_permutations, shuffle, seed, workers, pool_subjects
+        As for `decode`.
+
+    Returns
+    -------
+    maps : SearchlightResult
+    """
+    question = Question(target, classes, folds, across, shuffle, n_permutations, seed, pool_subjects)
+    analysis, space = prepare(patterns, question, model, workers), patterns.space
     if space is None:
         raise InputError("A searchlight needs to know where the features lie. Load the patterns from images.")
-    offsets, shape, notes = _choose_shape(space, radius_mm, radius_voxels, cube)
+    offsets, settings, notes = choose_shape(space, radius_mm, radius_voxels, cube)
+    method = choose_correction(correction, cluster_p, analysis.design.nulls)
+    usable, computed = _find_centers(analysis, space, offsets, centers)
+    source = spheres(usable.columns, Neighborhoods.on(space, offsets, usable.features), computed)
+    with open_spool(method.n_maps, len(computed)) as spool:
+        found = _scan(analysis, source, method, spool)
+        statistic, p_fwe = None, found.tally.p_fwe()
+        if method.n_maps:
+            statistic, p_fwe = method.test(spool, touching(space, computed), analysis.workers)
+
+    def as_map(values: Any) -> Floats:
+        out = np.full(len(space.voxels), np.nan)
+        out[computed] = values
+        return out
+
+    settings |= {"correction": method.kind, "cluster_p": method.cluster_p}
+    return SearchlightResult(
+        accuracy=as_map(found.tally.observed),
+        chance=as_map(found.tally.chance),
+        p_value=as_map(found.tally.p_value),
+        p_fwe=as_map(p_fwe),
+        statistic=None if statistic is None else as_map(statistic),
+        margin=as_map(found.tally.margin),
+        size=as_map(found.extras.pop(("size", ""))),
+        level_accuracy={
+            name: as_map(values) for (kind, name), values in found.extras.items() if kind == "level"
+        },
+        chosen={name: as_map(values) for (kind, name), values in found.extras.items() if kind == "chosen"},
+        null_max=found.tally.null_max(),
+        null_maps=found.tally.kept[:, np.argsort(computed)],
+        confusion=analysis.confusion(found.best),
+        space=space,
+        **analysis.record(usable, found.n_unconverged, [*notes, *method.notes], **settings),
+    )
+
+
+def _find_centers(analysis: Analysis, space: Volume, offsets: Ints, centers: Any) -> tuple[Usable, Ints]:
+    """Give the usable features within reach, and the centres in the order in which they are computed."""
     wanted = reached = np.arange(len(space.voxels))
     if centers is not None:
         wanted = np.flatnonzero(read_mask(centers, space, "centers")[space.mask])
+        if not len(wanted):
+            raise InputError("No voxel of centers lies within the patterns' mask. Give centres inside it.")
         reached = Neighborhoods.on(space, offsets, reached).reached(wanted)
-    usable = find_usable(patterns.data, analysis.rows, reached)
+    usable = find_usable(analysis.patterns.data, analysis.rows, reached)
     wanted = wanted[np.isin(wanted, usable.features, kind="table")]
-    order = compact_order(space.voxels[wanted])
-    source = spheres(usable.columns, Neighborhoods.on(space, offsets, usable.features), wanted[order])
-    tally = Tally(len(wanted), analysis.design.nulls, N_NULL_MAPS, 1 / analysis.n_classes)
-    sizes, n_unconverged, top = np.empty(len(wanted)), 0, -np.inf
-    for tile in sweep(
-        analysis.measure(), source, workers=analysis.workers, title=analysis.title(f"{len(wanted):,} spheres")
-    ):
-        scores = tile.scores
+    if not len(wanted):
+        raise InputError("Every voxel of centers is constant or not finite in the data. Give other centres.")
+    return usable, wanted[compact_order(space.voxels[wanted])]
+
+
+@dataclass(eq=False)
+class _Found:
+    tally: Tally
+    extras: dict[tuple[str, str], Floats]
+    best: Any = None  # the decisions at the best centre
+    n_unconverged: int = 0
+
+
+def _scan(analysis: Analysis, source: Source, method: Correction, spool: Spool) -> _Found:
+    tally = Tally(source.n_sets, analysis.design.nulls, N_NULL_MAPS, 1 / analysis.n_classes)
+    found, top = _Found(tally, defaultdict(lambda: np.empty(source.n_sets))), -np.inf
+    for tile in analysis.sweep(source, "sphere"):
+        scores, details = tile.scores, tile.scores.details
         tally.add(tile.place, scores.values, scores.margins)
-        sizes[tile.place], n_unconverged = scores.details["size"], n_unconverged + scores.n_unconverged
+        found.n_unconverged += scores.n_unconverged
+        found.extras["size", ""][tile.place] = details["size"]
+        for name, values in analysis.accuracy_by_level(details["decisions"]).items():
+            found.extras["level", name][tile.place] = values
+        for name, values in analysis.chosen(details).items():
+            found.extras["chosen", name][tile.place] = np.median(values, axis=1)
+        if method.n_maps:
+            spool.append(method.heights(scores.values))
         ranks = rank_scores(scores.values[:, 0], scores.margins[:, 0])
         if ranks.max() > top:
-            top, best = ranks.max(), scores.details["decisions"][ranks.argmax()]
-
-    def as_map(values: Floats) -> Floats:
-        out = np.full(len(space.voxels), np.nan)
-        out[wanted[order]] = values
-        return out
-
-    return SearchlightResult(
-        accuracy=as_map(tally.observed),
-        chance=as_map(tally.chance),
-        p_value=as_map(tally.p_value),
-        p_fwe=as_map(tally.p_fwe()),
-        margin=as_map(tally.margin),
-        size=as_map(sizes),
-        null_max=tally.null_max(),
-        null_maps=tally.kept[:, np.argsort(order)],
-        confusion=analysis.confusion(best),
-        space=space,
-        **analysis.record(usable, n_unconverged, notes, **shape),
-    )
-
-
-def _choose_shape(
-    space: Volume, radius_mm: float | None, radius_voxels: float | None, cube: int | None
-) -> tuple[Ints, dict[str, Any], list[Note]]:
-    """Give the searchlight's offsets, its settings, and what to say about it."""
-    if sum(size is not None for size in (radius_mm, radius_voxels, cube)) > 1:
-        raise InputError(
-            f"radius_mm={radius_mm}, radius_voxels={radius_voxels} and cube={cube}. Give only one."
-        )
-    notes, grid = [], space.mask.shape
-    if cube is not None:
-        cube = whole_number("cube", cube, 1)
-        if cube % 2 == 0:
-            raise InputError(
-                f"cube is {cube}, which has no middle voxel. Give an odd number of voxels a side."
-            )
-        offsets, text = box_offsets(min(cube // 2, max(grid)), grid), f"a cube of {cube} voxels a side"
-    elif radius_voxels is not None:
-        radius_voxels = positive_number("radius_voxels", radius_voxels)
-        offsets, text = (
-            sphere_offsets(np.eye(3), radius_voxels, grid),
-            f"a sphere of radius {radius_voxels:g} voxels",
-        )
-    else:
-        if radius_mm is None:
-            radius_mm = DEFAULT_RADIUS_MM
-            notes.append(
-                Note("choice", "Searchlight", f"The radius is {radius_mm:g} mm. Change it with radius_mm=.")
-            )
-        radius_mm = positive_number("radius_mm", radius_mm)
-        offsets, text = (
-            sphere_offsets(space.affine[:3, :3], radius_mm, grid),
-            f"a sphere of radius {radius_mm:g} mm",
-        )
-    if len(offsets) == 1:
-        size = " × ".join(f"{side:.3g}" for side in space.voxel_size_mm)
-        notes.append(
-            warn("Searchlight", f"Voxels are {size} mm, so {text} holds only its centre. Enlarge it.")
-        )
-    text = (
-        f"This was done in {text} around each centre ({len(offsets)} voxels, fewer at the edge of the mask)."
-    )
-    settings = {"radius_mm": radius_mm, "radius_voxels": radius_voxels, "cube": cube}
-    return offsets, settings, [*notes, Note("method", "Searchlight", text)]
+            top, found.best = ranks.max(), details["decisions"][ranks.argmax()]
+    return found

@@ -8,12 +8,12 @@ from typing import Any
 from cyclopts import App, Parameter
 
 import voxlight as vx
-from voxlight.cli.options import Analysis, DemoPermutations, Inputs, Out, Permutations, Spheres
+from voxlight.cli.options import Analysis, DemoPermutations, Inputs, Out, Permutations, Regions, Spheres
 from voxlight.cli.terminal import exit_interrupted, interruptibly, printed_warnings, say
 from voxlight.data.errors import InputError
 
 _INPUTS, _ANALYSIS, _SPHERES, _TEST = Inputs(), Analysis(), Spheres(), Permutations()
-_DEMO_TEST = DemoPermutations()
+_REGIONS, _DEMO_TEST = Regions(), DemoPermutations()
 
 app = App(
     name="voxlight",
@@ -43,13 +43,15 @@ def decode(
     *,
     inputs: Inputs = _INPUTS,
     analysis: Analysis = _ANALYSIS,
+    regions: Regions = _REGIONS,
     test: Permutations = _TEST,
     out: Out,
 ) -> None:
     """Test whether a region carries information about the classes."""
     inputs.check()
-    options = analysis.keywords() | test.keywords()
-    _analyse(vx.DecodingResult, lambda: vx.decode(inputs.patterns(analysis.conditions()), **options), out)
+    options = analysis.keywords() | test.keywords() | regions.keywords()
+    kind = vx.RegionsResult if options["rois"] else vx.DecodingResult
+    _analyse(kind, lambda: vx.decode(inputs.patterns(analysis.conditions()), **options), out)
 
 
 @app.command

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from cyclopts import Group, Parameter
 
 import voxlight as vx
+from voxlight.cli import expressions
 from voxlight.data.errors import InputError, positive_number, whole_number
 
 if TYPE_CHECKING:
@@ -99,6 +100,8 @@ class Inputs:
         A table with a row for each volume of --betas, and the columns condition and run.
     mask
         The voxels to use. Without it, a brain mask is computed.
+    center
+        A column, usually run. Subtract each voxel's mean pattern value within each of its values.
     """
 
     bold: Files = None
@@ -106,6 +109,7 @@ class Inputs:
     betas: Files = None
     samples: Path | None = None
     mask: Path | None = None
+    center: str | None = None
     estimation: Annotated[Estimation, Parameter(name="*", group=SERIES)] = Estimation()
 
     def check(self) -> None:
@@ -124,6 +128,10 @@ class Inputs:
 
     def patterns(self, conditions: Collection[str]) -> "Patterns":
         """Read the files. Time series get an estimate for each trial, and for rest if it is in conditions."""
+        patterns = self._read(conditions)
+        return patterns if self.center is None else patterns.center(self.center)
+
+    def _read(self, conditions: Collection[str]) -> "Patterns":
         from voxlight.data.tables import BASELINE
 
         if self.betas:
@@ -150,18 +158,47 @@ class Spheres:
         The side of a cube in voxels, in place of a sphere.
     centers
         A mask of the centres to compute. Spheres still draw on the whole of --mask.
+    correction
+        What the corrected p tests: each centre's accuracy, its TFCE, or the mass of its cluster.
+    cluster_p
+        With --correction cluster, the uncorrected p that forms clusters; 0.01 unless given.
     """
 
     radius_mm: float | None = None
     radius_voxels: float | None = None
     cube: int | None = None
     centers: Path | None = None
+    correction: Literal["max", "tfce", "cluster"] = "max"
+    cluster_p: float | None = None
 
     def keywords(self) -> dict[str, Any]:
         """Give the keywords for a searchlight."""
         if self.radius_mm is not None:
             positive_number("--radius-mm", self.radius_mm)
         return dict(vars(self))
+
+
+@Parameter(name="*", group=ANALYSIS)
+@dataclass(frozen=True, kw_only=True)
+class Regions:
+    """The regions to decode apart.
+
+    Parameters
+    ----------
+    rois
+        Masks to decode apart, with a correction over them. Each is named after its file.
+    atlas
+        An image that numbers regions, to decode apart in place of --rois.
+    """
+
+    rois: Files = None
+    atlas: Path | None = None
+
+    def keywords(self) -> dict[str, Any]:
+        """Give the keywords for decoding."""
+        if self.rois and self.atlas:
+            raise InputError("Both --rois and --atlas are given. Give one of them.")
+        return {"rois": self.rois or self.atlas}
 
 
 @Parameter(name="*", group=TEST)
@@ -214,9 +251,9 @@ class Analysis:
     merge
         Classes made of several labels, each as NAME=LABEL,LABEL. They join those of --classes.
     model
-        The classifier.
+        svm, ridge, lda, gnb, logistic or correlation; or an object, as in "SVM(C=10)" or "Tuned(ridge)".
     folds
-        The column whose values are held out in turn.
+        The column whose values are held out in turn, or a scheme, as in "ConsecutiveFolds(5, gap=2)".
     across
         A column. Test on each of its levels after training on the others.
     shuffle
@@ -238,7 +275,12 @@ class Analysis:
         """Give the keywords for an analysis."""
         options = {name: value for name, value in vars(self).items() if name != "merge"}
         classes = self._labels_by_class() if self.merge else self.classes and list(self.classes)
-        return options | {"classes": classes}
+        model = expressions.build(self.model, "--model", expressions.MODELS_AND_WRAPPERS)
+        return options | {
+            "classes": classes,
+            "model": model,
+            "folds": expressions.build(self.folds, "--folds", expressions.SCHEMES),
+        }
 
     def conditions(self) -> list[str]:
         """List the labels of events that were asked for by name."""

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from voxlight.data.errors import InputError
 from voxlight.data.notes import Note
 from voxlight.data.space import Volume
-from voxlight.data.tables import as_table
+from voxlight.data.tables import RUN_KEY, as_table, as_text, complete
 
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)
@@ -66,6 +66,27 @@ class Patterns:
                 "Give one column for each voxel of the mask."
             )
         vars(self).update(data=values, samples=rows, features=columns, space=space, notes=tuple(notes))
+
+    def center(self, by: str = "run") -> "Patterns":
+        """Subtract each feature's mean over the samples of each run, or of each value of another column.
+
+        It uses no labels, so it suits runs that all hold the classes in the same proportions. Where they do
+        not, it removes signal and can add a spurious one. Values that are not finite are left out of the mean.
+
+        >>> Patterns([[1], [3], [10], [20]], {"run": [1, 1, 2, 2]}).center().data.ravel().tolist()
+        [-1.0, 1.0, -5.0, 5.0]
+        """
+        complete(self.samples, by)
+        keys = [key for key in RUN_KEY if key in self.samples] if by == "run" else [by]
+        data = np.empty_like(self.data)
+        for rows in self.samples[keys].map(as_text).groupby(keys, dropna=False).indices.values():
+            own = self.data[rows].astype(np.float64)
+            finite = np.isfinite(own)
+            # Measured from its own highest value, a constant becomes exactly 0.
+            own -= np.where(finite.any(axis=0), own.max(axis=0, where=finite, initial=-np.inf), 0)
+            data[rows] = own - own.sum(axis=0, where=finite) / np.maximum(finite.sum(axis=0), 1)
+        note = Note("method", "Centring", f"Each feature's mean within each {by} was subtracted.")
+        return Patterns(data, self.samples, self.features, space=self.space, notes=(*self.notes, note))
 
     def __repr__(self) -> str:
         n_samples, n_features = self.data.shape

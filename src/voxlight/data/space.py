@@ -16,7 +16,7 @@ class Volume:
     """The voxels of a 3-D mask, in C order as ``image[mask]``.
 
     ``affine`` maps voxel indices to millimetres, and ``code`` is NIfTI's number for that coordinate
-    system (1 scanner, 2 aligned, 3 Talairach, 4 MNI).
+    system (0 unknown, 1 scanner, 2 aligned, 3 Talairach, 4 MNI).
     """
 
     mask: NDArray[np.bool_]
@@ -39,12 +39,12 @@ class Volume:
         return np.linalg.norm(self.affine[:3, :3], axis=0)
 
     def to_image(self, values: ArrayLike) -> "Nifti1Image":
-        """Make an image of one value for each feature, with NaN outside the mask."""
+        """Make an image of a value, or a row of values, for each feature, with NaN outside the mask."""
         from nibabel.nifti1 import Nifti1Image
 
-        grid = np.full(self.mask.shape, np.nan, dtype=np.float32)
+        grid = np.full((*self.mask.shape, *np.shape(values)[1:]), np.nan, dtype=np.float32)
         grid[self.mask] = values
         image = Nifti1Image(grid, self.affine)
-        image.set_sform(self.affine, code=self.code)
+        image.set_sform(self.affine, code=self.code or 2)  # readers ignore an affine whose code is 0
         image.header.set_xyzt_units("mm")
         return image

@@ -31,10 +31,22 @@ def as_table(table: pd.DataFrame | Mapping[str, Any], name: str) -> pd.DataFrame
 
 
 def column(table: pd.DataFrame, name: str, where: str = "the samples") -> pd.Series:
-    """Look a column up by name."""
-    if not isinstance(name, str) or name not in table.columns:
+    """Look a column up by name, or else by the one name that differs from it only in letter case."""
+    alike = [own for own in table.columns if isinstance(name, str) and own.casefold() == name.casefold()]
+    if name not in alike and len(alike) != 1:
         raise unknown("column", name, table.columns, where)
-    return table[name]
+    return table[name if name in alike else alike[0]]
+
+
+def complete(table: pd.DataFrame, name: str) -> pd.Series:
+    """Look up a column that must have a value in every row."""
+    values = column(table, name)
+    if values.isna().any():
+        raise InputError(
+            f"Column {name!r} is empty for samples {listing(values.index[values.isna()])} (counted from 0). "
+            "Give it a value in each."
+        )
+    return values
 
 
 def as_text(value: object) -> str:

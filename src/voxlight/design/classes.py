@@ -85,7 +85,8 @@ def _group_labels(classes: Any, text: list[str], target: str) -> dict[Any, list[
         for member in members:
             label = as_text(member)
             if label not in numbers:
-                raise unknown("class", label, text, f"column {target!r}")
+                hint = " Rest gets a pattern only from estimate(baseline=None)." * (label == BASELINE)
+                raise InputError(f"{unknown('class', label, text, f'column {target!r}')}{hint}")
             if label in taken:
                 raise InputError(f"classes names {label!r} twice. Put each label in one class, once.")
             taken.add(label)

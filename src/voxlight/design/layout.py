@@ -7,7 +7,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from voxlight.data.errors import InputError, listing
-from voxlight.data.tables import RUN_KEY, column
+from voxlight.data.tables import RUN_KEY, complete
 from voxlight.design.blocks import find_blocks
 from voxlight.design.classes import Classes, number_values
 from voxlight.design.groups import Groups, crossed, firsts
@@ -83,13 +83,7 @@ def onsets(samples: pd.DataFrame, rows: NDArray[np.intp]) -> NDArray[np.float64]
 
 
 def _complete(samples: pd.DataFrame, name: str) -> tuple[Groups, list[str]]:
-    values = column(samples, name)
-    if values.isna().any():
-        raise InputError(
-            f"Column {name!r} is empty for samples {listing(values.index[values.isna()])} (counted from 0). "
-            "Give it a value in every sample that is decoded."
-        )
-    return number_values(values)
+    return number_values(complete(samples, name))
 
 
 def _name_runs(parts: dict[str, tuple[Groups, list[str]]], runs: Groups) -> list[str]:

@@ -81,3 +81,9 @@ def compact_order(voxels: Ints) -> Ints:
     axis = np.arange(voxels.max() + 1)
     spread = sum(((axis >> bit) & 1) << (3 * bit) for bit in range(16))
     return np.argsort(np.asarray(spread)[voxels] @ np.array([4, 2, 1]), kind="stable")
+
+
+def touching(space: Volume, features: Ints) -> Sets:
+    """Make the graph of some features, in the order given, that share a face, an edge or a corner."""
+    offsets = box_offsets(1, (2, 2, 2))
+    return Neighborhoods.on(space, offsets[offsets.any(axis=1)], features).around(features)

@@ -24,7 +24,7 @@ MAX_LABELS = 250_000_000
 """Of samples × labelings."""
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Question:
     """The options that shape a design, as `decode` and `searchlight` take them."""
 

@@ -54,10 +54,10 @@ def _generator(seed: int) -> np.random.Generator:
 def make_folds(layout: Layout, splits: Sequence[Split], pick: Callable[[Split], list[Split]]) -> list[Fold]:
     """Make folds of the parts that ``pick`` takes from each split, if they test anything."""
     parts = (part for split in splits for part in pick(split) if len(part[1]))
-    return [Fold(train, test, _inner_groups(layout, train)) for train, test in parts]
+    return [Fold(train, test, inner_groups(layout, train)) for train, test in parts]
 
 
-def _inner_groups(layout: Layout, train: Rows) -> Groups:
+def inner_groups(layout: Layout, train: Rows) -> Groups:
     """Group training rows by run or, in a single run, into consecutive stretches of blocks."""
     runs = layout.runs[train]
     if (runs != runs[:1]).any() or not len(train):
@@ -73,6 +73,11 @@ def across_levels(levels: Groups) -> Callable[[Split], list[Split]]:
     if len(each) == 1:
         return lambda split: [split]
     return lambda split: [(split[0][levels[split[0]] != n], split[1][levels[split[1]] == n]) for n in each]
+
+
+def between_levels(levels: Groups, trained: int, held: int) -> Callable[[Split], list[Split]]:
+    """Within a split, test one level after training on one."""
+    return lambda split: [(split[0][levels[split[0]] == trained], split[1][levels[split[1]] == held])]
 
 
 def make_rounds(

@@ -9,6 +9,7 @@ import numpy as np
 from voxlight.design.folds import Round, tested
 from voxlight.design.sets import Sets
 from voxlight.design.splitting import count_tests
+from voxlight.engine.sources import Source
 from voxlight.engine.sweep import Schedule, Scores
 from voxlight.jit.compiler import kernel
 from voxlight.jit.vectors import Floats, Ints
@@ -40,9 +41,9 @@ class Decoding:
         self._weights = (denominators[:, None] // counts).astype(np.float64)
         self._perfect = (self._weights * counts).sum(axis=1)
 
-    def schedule(self, n_sets: int, n_features: int) -> Schedule:
-        n_classes = count_classes(self._labelings)
-        costs = [self._model.cost(_size(each, n_features, n_classes)) for each in self._rounds]
+    def schedule(self, source: Source) -> Schedule:
+        n_sets, n_features, n_classes = source.n_sets, source.typical_size, count_classes(self._labelings)
+        costs = [self._model.cost(_size(each, source, n_classes)) for each in self._rounds]
         per_set = sum(_seconds(each, cost) for each, cost in zip(self._rounds, costs, strict=True))
         step_s = float(np.clip(n_sets * per_set / 50, *_STEP_S))
         batch = costs[0].batch
@@ -94,10 +95,10 @@ class Decoding:
         return Scores(sums[0] / self._perfect, margins, details, n_unconverged)
 
 
-def _size(each: Round, n_features: int, n_classes: int) -> Size:
+def _size(each: Round, source: Source, n_classes: int) -> Size:
     n_train = sum(len(fold.train) for fold in each.folds) // len(each.folds)
     n_test = ceil(sum(len(fold.test) for fold in each.folds) / len(each.folds))
-    return Size(n_train, n_test, n_features, n_classes, len(each.labelings))
+    return Size(n_train, n_test, source.typical_size, source.columns_per_set, n_classes, len(each.labelings))
 
 
 def _seconds(each: Round, cost: Cost) -> float:
@@ -114,13 +115,6 @@ def _cut(each: Round, cost: Cost, seconds: float, most: int) -> Iterator[Round]:
     for folds in np.array_split(np.arange(n_folds), n_groups):
         for labelings in np.array_split(each.labelings, n_parts):
             yield Round([each.folds[fold] for fold in folds], labelings)
-
-
-def predict(decisions: Floats) -> Ints:
-    """Give the predicted classes, from scores of shape (..., n_scores, n_tests)."""
-    return (
-        (decisions[..., 0, :] > 0).astype(np.intp) if decisions.shape[-2] == 1 else decisions.argmax(axis=-2)
-    )
 
 
 @kernel

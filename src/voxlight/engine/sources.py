@@ -21,6 +21,11 @@ class Source:
     typical_size: int
     list_sets: Callable[[int, int], Sets]
 
+    @property
+    def columns_per_set(self) -> int:
+        """Roughly how many columns a tile needs for each of its sets."""
+        return min(self.typical_size, 2 * len(self.columns) // self.n_sets + 1)
+
     def take(self, start: int, stop: int) -> tuple[Floats, Sets]:
         """Give the columns that some sets need, as samples × columns, and those sets as indices into them."""
         sets = self.list_sets(start, stop)

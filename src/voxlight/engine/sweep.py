@@ -11,9 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from voxlight.design.sets import Sets
-from voxlight.engine.progress import Progress
 from voxlight.engine.sources import Source
-from voxlight.engine.threads import run_in_threads
+from voxlight.engine.threads import map_in_threads
 from voxlight.jit.vectors import Floats
 
 
@@ -44,8 +43,8 @@ class Schedule:
 class Measure(Protocol):
     """Turns feature sets into a score for each labeling."""
 
-    def schedule(self, n_sets: int, n_features: int) -> Schedule:
-        """Cut up the work for sets of a typical size."""
+    def schedule(self, source: Source) -> Schedule:
+        """Cut up the work."""
 
     def step(self, data: Floats, sets: Sets, step: Any) -> Any:
         """Do one step of a tile."""
@@ -64,7 +63,7 @@ class Tile:
 
 def sweep(measure: Measure, source: Source, *, workers: int, title: str) -> Iterator[Tile]:
     """Yield the tiles in order. Only a few are in memory at a time."""
-    schedule = measure.schedule(source.n_sets, source.typical_size)
+    schedule = measure.schedule(source)
     starts = range(0, source.n_sets, schedule.tile_size)
     places = [slice(start, min(start + schedule.tile_size, source.n_sets)) for start in starts]
 
@@ -74,10 +73,9 @@ def sweep(measure: Measure, source: Source, *, workers: int, title: str) -> Iter
             for step in schedule.steps:
                 yield lambda take=take, step=step: measure.step(*take(), step)  # type: ignore[misc]
 
-    with (
-        Progress(title, len(places) * len(schedule.steps), schedule.seconds / workers) as progress,
-        run_in_threads(tasks(), workers, progress) as parts,
-    ):
+    with map_in_threads(
+        tasks(), len(places) * len(schedule.steps), workers, title, schedule.seconds
+    ) as parts:
         for place in places:
             yield Tile(place, measure.finish(islice(parts, len(schedule.steps))))
 

@@ -26,16 +26,18 @@ def count_workers(workers: int | None) -> int:
 
 
 @contextmanager
-def run_in_threads(
-    tasks: Iterable[Callable[[], T]], workers: int, progress: Progress
+def map_in_threads(
+    tasks: Iterable[Callable[[], T]], n_tasks: int, workers: int, title: str, seconds: float
 ) -> Iterator[Iterator[T]]:
-    """Give the tasks' results in order, with a few tasks for each worker in flight.
+    """Give the tasks' results in order, with a few tasks for each worker in flight, and report progress.
+
+    ``seconds`` is a guess at their time on one core.
 
     Even one worker is a thread, so that the caller's thread is free to take Ctrl-C. Leaving the block
     drops the tasks that have not begun, and does not wait for the others.
     """
     pool = ThreadPoolExecutor(workers, thread_name_prefix="voxlight")
-    submitted = map(pool.submit, tasks)
+    submitted, progress = map(pool.submit, tasks), Progress(title, n_tasks, seconds / min(workers, n_tasks))
 
     def results() -> Iterator[T]:
         flight: deque[Future[T]] = deque(islice(submitted, 3 * workers))
@@ -47,7 +49,7 @@ def run_in_threads(
             yield flight.popleft().result()
 
     try:
-        with threadpool_limits(limits=1):
+        with progress, threadpool_limits(limits=1):
             yield results()
     finally:
         pool.shutdown(wait=False, cancel_futures=True)

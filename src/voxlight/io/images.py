@@ -48,7 +48,9 @@ class Scan:
             [int(header[key]) for key in ("sform_code", "qform_code")] if hasattr(header, "get_sform") else []
         )
         affine = np.array(self.image.affine, dtype=np.float64)
-        return Volume(np.ones(self.image.shape[:3], dtype=bool), affine, next(filter(None, codes), 2))
+        return Volume(
+            np.ones(self.image.shape[:3], dtype=bool), affine, next(filter(None, codes), 0 if codes else 2)
+        )
 
     @property
     def data_file(self) -> Path | None:

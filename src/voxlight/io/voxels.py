@@ -1,6 +1,5 @@
 """Reading voxel data: a few volumes at a time, and several files at once."""
 
-import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from math import prod
@@ -8,6 +7,7 @@ from threading import Event
 from typing import TypeAlias, TypeVar
 
 import numpy as np
+from joblib import cpu_count
 from numpy.typing import NDArray
 
 from voxlight.io.images import READ_ERRORS, Scan, damaged, open_bytes
@@ -30,9 +30,8 @@ def map_scans(
     """
     # Files store the first axis fastest, and features are in C order.
     places = np.ravel_multi_index(np.nonzero(mask), mask.shape, order="F")
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     stop = Event()
-    pool = ThreadPoolExecutor(min(cores, _MAX_THREADS))
+    pool = ThreadPoolExecutor(min(cpu_count(), _MAX_THREADS))
     try:
         yield from pool.map(lambda scan: task(scan, _chunks(scan, places, stop)), scans)
     finally:

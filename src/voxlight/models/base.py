@@ -24,6 +24,8 @@ class Size:
     n_train: int
     n_test: int
     n_features: int
+    n_columns: int
+    """For each set, of those that a tile needs: far fewer than its features where sets overlap."""
     n_classes: int
     n_labelings: int
 
@@ -81,9 +83,16 @@ def count_scores(n_classes: int) -> int:
     return 1 if n_classes == 2 else n_classes
 
 
-def blank(sets: Sets, folds: Sequence[Fold], targets: Targets) -> tuple[Decisions, list[slice]]:
+def predict(scores: NDArray[np.floating]) -> NDArray[np.intp]:
+    """Give the predicted classes, from scores of shape (..., n_scores, n_tests)."""
+    return (scores[..., 0, :] > 0).astype(np.intp) if scores.shape[-2] == 1 else scores.argmax(axis=-2)
+
+
+def blank(
+    sets: Sets, folds: Sequence[Fold], targets: Targets, n_scores: int | None = None
+) -> tuple[Decisions, list[slice]]:
     """Make room for decisions, and give the place of each fold's tests on the last axis."""
     ends = np.cumsum([len(fold.test) for fold in folds]).tolist()
-    shape = (len(sets), len(targets), count_scores(count_classes(targets)), ends[-1])
+    shape = (len(sets), len(targets), n_scores or count_scores(count_classes(targets)), ends[-1])
     places = [slice(end - len(fold.test), end) for fold, end in zip(folds, ends, strict=True)]
     return Decisions(np.empty(shape, np.float32)), places

@@ -19,6 +19,10 @@ class Estimator:
 
     estimator: Any
 
+    @property
+    def PROBABILISTIC(self) -> bool:
+        return hasattr(self.estimator, "predict_proba")
+
     def describe(self) -> str:
         return f"scikit-learn's {' '.join(repr(self.estimator).split())}"
 
@@ -67,8 +71,11 @@ def adopt(estimator: Any, seed: int) -> Estimator:
 def _score(fitted: Any, x: Floats, n_classes: int) -> tuple[Floats, bool]:
     """Give scores whose highest is always the class that ``predict`` gives, and whether they say more than that."""
     predicted, rows = np.asarray(fitted.predict(x)), np.arange(len(x))
-    method = getattr(fitted, "decision_function", None) or getattr(fitted, "predict_proba", None)
-    scores = np.asarray(method(x), np.float32).reshape(len(x), -1) if method else np.zeros((len(x), 0))
+    scores = np.zeros((len(x), 0), np.float32)
+    if hasattr(fitted, "predict_proba"):
+        scores = np.log(np.maximum(fitted.predict_proba(x), 1e-30)).astype(np.float32)
+    elif hasattr(fitted, "decision_function"):
+        scores = np.asarray(fitted.decision_function(x), np.float32).reshape(len(x), -1)
     if scores.shape[1] == 1:
         scores = np.hstack([np.zeros_like(scores), scores])
     by_pair = any(value == "ovo" for value in fitted.get_params().values() if isinstance(value, str))

@@ -23,6 +23,7 @@ from voxlight.recordings.trials import Trials
 
 Method = Literal["auto", "glm", "lss"]
 Reference = Literal["auto", "baseline", "run"]
+_SAME_SHARES = 0.1
 
 
 def estimate_trials(
@@ -68,6 +69,9 @@ def _choose_reference(
         raise InputError("reference='run' needs at least 2 labels in every run. Use reference='baseline'.")
     if reference != "auto":
         return reference == "run", []
+    # Run means differ with their class proportions, so removing them is safe only where those agree.
+    shares = pd.crosstab(wanted.index, wanted.condition.to_numpy(), normalize="index")
+    comparable &= bool(np.ptp(shares.to_numpy(), axis=0).max() <= _SAME_SHARES)
     if not comparable or np.mean([lacks_baseline(design) for design in designs]) < 0.5:
         return False, []
     text = (

@@ -6,10 +6,18 @@ from typing import Any
 
 from voxlight.data.notes import Note
 from voxlight.report.page import Answer, Verdict
-from voxlight.report.wording import ALPHA, counted, p_text, percent, position
+from voxlight.report.wording import ALPHA, contrast, counted, p_text, percent, position, quoted
 
 _UNTESTED = "Accuracy above chance is common in pure noise. Run permutations before drawing a conclusion."
 _ABSENT = "This does not show that the information is absent: the data may be too few or too noisy."
+
+
+def subject(classes: Sequence[str], settings: Mapping[str, Any]) -> str:
+    """Name the information that was looked for."""
+    across = settings.get("across")
+    return contrast(classes, settings["target"]) + (
+        f" that generalises across {quoted(across)}" if across else ""
+    )
 
 
 def decoding_answer(
@@ -30,20 +38,38 @@ def decoding_answer(
 
 def searchlight_answer(what: str, summary: Mapping[str, Any], settings: Mapping[str, Any]) -> Answer:
     """Say where, if anywhere, the classes in ``what`` could be decoded."""
-    peak, centers = summary["peak"], counted(summary["n_centers"], "searchlight centre")
-    verdict = _verdict(peak["p_fwe"], settings)
-    best = (
-        f"balanced accuracy peaked at {percent(peak['accuracy'])} at "
-        f"{position([peak['x_mm'], peak['y_mm'], peak['z_mm']])}"
+    peak = summary["peak"]
+    place = f"at {position([peak['x_mm'], peak['y_mm'], peak['z_mm']])}"
+    among = counted(summary["n_centers"], "searchlight centre")
+    return _corrected_answer(what, peak, place, summary["n_significant"], among, "at", settings)
+
+
+def regions_answer(what: str, summary: Mapping[str, Any], settings: Mapping[str, Any]) -> Answer:
+    """Say in how many regions the classes in ``what`` could be decoded."""
+    best, among = summary["best"], counted(summary["n_regions"], "region")
+    return _corrected_answer(
+        what, best, f"in {quoted(best['region'])}", summary["n_significant"], among, "in", settings
     )
+
+
+def _corrected_answer(
+    what: str,
+    peak: Mapping[str, Any],
+    place: str,
+    n_found: int | None,
+    among: str,
+    at: str,
+    settings: Mapping[str, Any],
+) -> Answer:
+    verdict = _verdict(peak["p_fwe"], settings)
+    best = f"balanced accuracy peaked at {percent(peak['accuracy'])} {place}"
     tested = f"{best}, with corrected p = {p_text(peak['p_fwe'])}"
-    found = f"{summary['n_significant'] or 0:,} of {centers}"
+    found = f"{n_found or 0:,} of {among}"
     sentence = {
-        "significant": f"Information about {what} was found at {found} (FWE < {ALPHA}); {tested}.",
-        "not significant": f"No evidence of information about {what} was found in {centers} "
-        f"(FWE < {ALPHA}); {tested}.",
-        "inconclusive": f"This test could not reach significance for {what} in {centers}; {tested}.",
-        "not tested": f"For {what}, {best} among {centers}; no permutations were run, so this is not tested.",
+        "significant": f"Information about {what} was found {at} {found} (FWE < {ALPHA}); {tested}.",
+        "not significant": f"No evidence of information about {what} was found in {among} (FWE < {ALPHA}); {tested}.",
+        "inconclusive": f"This test could not reach significance for {what} in {among}; {tested}.",
+        "not tested": f"For {what}, {best} among {among}; no permutations were run, so this is not tested.",
     }[verdict]
     return Answer(verdict, sentence, _detail(verdict, settings))
 
@@ -71,6 +97,8 @@ def _detail(verdict: Verdict, settings: Mapping[str, Any]) -> str:
         if settings["exact"]
         else counted(number, "random relabeling")
     )
+    if settings.get("across"):
+        labelings += " for each level, which kept its true labels while the others were shuffled"
     test = f"The test used {labelings}, so p cannot be less than {p_text(settings['smallest_p'])}"
     if verdict == "inconclusive":
         fix = "more runs or samples" if settings["exact"] else "more permutations, or more runs"

@@ -1,6 +1,6 @@
 """The sections that show maps and their peaks."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from voxlight.data.space import Volume
 from voxlight.report.page import Figure, Section, Table
 from voxlight.report.planes import Upright, upright
 from voxlight.report.slices import DIVERGING, Overlay, draw_slices
-from voxlight.report.wording import ALPHA, millimetres, p_text, percent
+from voxlight.report.wording import ALPHA, millimetres, p_text, percent, position
 
 Scores = NDArray[np.floating]
 Flags = NDArray[np.bool_]
@@ -71,6 +71,64 @@ def _orientation(view: Upright) -> str:
     return f"Grey is the mask. {sides}{oblique if view.tilt_deg >= 1 else ''}"
 
 
+def weights_section(space: Volume, weights: Scores, activation: Scores, classes: Sequence[str]) -> Section:
+    """Show the activation pattern beside the weights: signed for two classes, or else their size over classes."""
+    view, signed = upright(space), weights.ndim == 1
+    if not signed:
+        weights, activation = (np.sqrt(np.square(values).mean(axis=0)) for values in (weights, activation))
+    planes, figures = (
+        view.montage(np.isfinite(weights), np.nanargmax(np.abs(activation), keepdims=True), 6),
+        [],
+    )
+    for values, label, caption in (
+        (
+            activation,
+            "Activation (data units per unit of score)",
+            "Activation pattern: how each voxel varies with the decoder's score.",
+        ),
+        (weights, "Weight", "Weights: what the decoder uses, which includes voxels that only cancel noise."),
+    ):
+        limit = float(np.nanquantile(np.abs(values), 0.995)) or 1.0
+        overlay = (
+            Overlay(values, label, (-limit, limit), DIVERGING)
+            if signed
+            else Overlay(values, label, (0, limit))
+        )
+        figures.append(draw_slices(planes, overlay, caption))
+    meaning = (
+        f"Red favours {classes[1]}, and blue {classes[0]}."
+        if signed
+        else "Shown is the root mean square over classes."
+    )
+    text = f"The model fitted to all samples. {meaning} Neither map is tested. {_orientation(view)}"
+    return Section("What the decoder uses", text, figures)
+
+
+def clusters_section(clusters: pd.DataFrame, settings: Mapping[str, Any]) -> Section:
+    """Show the first clusters of significant centres."""
+    header = ["Cluster", "Centres", "Peak accuracy", "Peak", "Centre of mass", "Smallest p, FWE"]
+    rows = [
+        [
+            str(row.cluster),
+            f"{row.size:,}",
+            percent(row.peak_accuracy),
+            position([row.peak_x_mm, row.peak_y_mm, row.peak_z_mm]),
+            position([row.center_x_mm, row.center_y_mm, row.center_z_mm]),
+            p_text(row.p_fwe),
+        ]
+        for row in clusters.head(_MOST_PEAKS).itertuples()
+    ]
+    text = {
+        "cluster": "Each cluster was tested as a whole: it holds information somewhere, not at every centre.",
+        "tfce": "Touching significant centres. TFCE lets a centre draw support from its neighbours.",
+    }.get(
+        settings.get("correction", ""),
+        "Touching significant centres. Each centre was tested, and cluster sizes were not.",
+    )
+    rest = f"All {len(clusters):,} clusters are in clusters.tsv." if len(clusters) > len(rows) else ""
+    return Section("Clusters", text, [Table(header, rows, rest)])
+
+
 def peaks_section(peaks: pd.DataFrame, space: Volume) -> Section:
     """Show the first rows of a table of peaks."""
     clustered = bool(peaks["significant"].any())
@@ -88,7 +146,7 @@ def peaks_section(peaks: pd.DataFrame, space: Volume) -> Section:
     cells = zip(*(map(formats[name][1], shown[name].tolist()) for name in shown), strict=True)
     rows = [[str(number), *row] for number, row in enumerate(cells, 1)]
     text = (
-        "The best local maxima in each cluster of significant centres. Cluster sizes are not tested."
+        "The best local maxima in each cluster of significant centres."
         if clustered
         else "The highest local maxima. None is shown to be significant, so do not report them as findings."
     )

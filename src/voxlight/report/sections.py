@@ -1,5 +1,7 @@
 """The sections that a report on decoding can list."""
 
+from collections.abc import Callable
+
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
@@ -13,13 +15,13 @@ _BALANCED = "Balanced accuracy is the mean over classes of the share of held-out
 _NO_NULL = "No permuted labelings were run, so there is no null distribution."
 
 
-def null_section(accuracy: float, chance: float, null: Scores) -> Section:
+def null_section(accuracy: float, chance: float, null: Scores, interval: tuple[float, float]) -> Section:
     """Show one accuracy against its null distribution."""
     figure = null_histogram(null, accuracy, chance, of="Balanced accuracy")
     if not null.size:
         caption = "Chance is taken as one over the number of classes."
         return Section("Accuracy", f"{_BALANCED} {_NO_NULL}", [Figure(figure, caption)])
-    low, high = np.quantile(null, [0.025, 0.975])
+    low, high = interval
     caption = (
         f"Grey: the whole cross-validation run again on {counted(null.size, 'permuted labeling')}. Chance is "
         f"their mean, and the middle 95% scored from {percent(low)} to {percent(high)}."
@@ -27,12 +29,19 @@ def null_section(accuracy: float, chance: float, null: Scores) -> Section:
     return Section("Accuracy against its null", _BALANCED, [Figure(figure, caption)])
 
 
-def map_null_section(accuracy: Scores, chance: float, null_max: Scores, null_maps: Scores) -> Section:
-    """Show the accuracies of the computed centres against those of permuted maps."""
+def map_null_section(
+    accuracy: Scores, chance: float, null_max: Scores, null_maps: Scores, by_maximum: bool
+) -> Section:
+    """Show the centres' accuracies against those of permuted maps, and against their best if that is the test."""
     spread = f"Accuracy over {counted(accuracy.size, 'centre')}."
     if not null_max.size:
         figure = Figure(map_histogram(accuracy, null_maps), spread)
         return Section("Accuracy", f"{_BALANCED} {_NO_NULL}", [figure])
+    if not by_maximum:
+        text = f"{_BALANCED} Clusters are judged against the strongest cluster of each permuted map, which controls the family-wise error (FWE)."
+        return Section(
+            "Accuracy against its null", text, [Figure(map_histogram(accuracy, null_maps), spread)]
+        )
     text = (
         f"{_BALANCED} The best of many spheres scores above chance even in noise, so each centre is judged "
         "against the best centre of each permuted map. That controls the family-wise error (FWE)."
@@ -58,6 +67,34 @@ def confusion_section(confusion: pd.DataFrame, text: str) -> Section:
     )
     block = Confusion([str(name) for name in confusion.index], confusion.to_numpy().tolist(), caption)
     return Section("Confusion matrix", text, [block])
+
+
+def probabilities_section(probabilities: pd.DataFrame) -> Section:
+    """Show how sure the model was."""
+    text = "The mean probability that the model gave each class (columns), for held-out samples of each true class."
+    return Section("Probabilities", text, [_table("True class", probabilities, percent)])
+
+
+def levels_section(across: str, accuracy: pd.Series, transfer: pd.DataFrame) -> Section:
+    """Show how training on some levels carries over to others."""
+    table = pd.concat([accuracy.to_frame("All other levels").T, transfer])
+    text = f"Balanced accuracy on each level of {across} (columns), after training on other folds. These are not tested one by one."
+    return Section("Across levels", text, [_table("Trained on", table, percent)])
+
+
+def chosen_section(chosen: pd.DataFrame) -> Section:
+    """Show the range of what was learned in the training folds."""
+    table = chosen.agg(["min", "median", "max"]).T.set_axis(["Lowest", "Median", "Highest"], axis="columns")
+    text = "Each was chosen on a training fold alone, and chosen again under each permuted labeling."
+    return Section("Chosen in the folds", text, [_table("Setting", table, "{:.4g}".format)])
+
+
+def _table(corner: str, table: pd.DataFrame, spell: Callable[[float], str]) -> Table:
+    rows = [
+        [str(name), *("n/a" if np.isnan(cell) else spell(cell) for cell in row)]
+        for name, *row in table.itertuples(name=None)
+    ]
+    return Table([corner, *map(str, table.columns)], rows)
 
 
 def counts_section(counts: pd.DataFrame) -> Section:

@@ -70,8 +70,8 @@ def contrast(classes: Sequence[str], target: str) -> str:
     ('“face” against “house”', '“finger” (5 classes)')
     """
     if len(classes) == 2:
-        return " against ".join(map(_quoted, classes))
-    return f"{_quoted(target)} ({len(classes)} classes)"
+        return " against ".join(map(quoted, classes))
+    return f"{quoted(target)} ({len(classes)} classes)"
 
 
 def shortened(name: str, length: int) -> str:
@@ -84,5 +84,6 @@ def shortened(name: str, length: int) -> str:
     return name if len(name) <= length else f"{name[:half]}…{name[-half:]}"
 
 
-def _quoted(name: str) -> str:
+def quoted(name: str) -> str:
+    """Set a name in a sentence."""
     return f"“{printable(shortened(name, 61))}”"

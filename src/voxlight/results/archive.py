@@ -73,13 +73,15 @@ def _split(value: Any) -> tuple[Any, ...]:
     if isinstance(value, tuple | list):
         return "tuple" if isinstance(value, tuple) else "list", *value
     if isinstance(value, pd.DataFrame):
-        return "table", value.index, value.columns, *(column for _, column in value.items())
+        return "table", value.index, value.columns, *(column.rename(None) for _, column in value.items())
     if isinstance(value, pd.RangeIndex):
         return "range", value.start, value.stop, value.step, value.name
     if isinstance(value, pd.Index):
-        return "index", pd.Series(value, dtype=value.dtype), value.name
+        return "index", pd.Series(value, dtype=value.dtype).rename(None), value.name
     if isinstance(value, pd.Interval):
         return "interval", value.left, value.right, value.closed
+    if isinstance(value, pd.Series) and value.name is not None:
+        return "series", value.rename(None), value.index, value.name
     if isinstance(value, pd.Series) and isinstance(value.dtype, pd.CategoricalDtype):
         return "categories", value.cat.codes.to_numpy(), value.cat.categories, value.cat.ordered
     if isinstance(value, pd.Series):
@@ -107,6 +109,7 @@ _BUILDERS: dict[str, Any] = {
     "index": lambda values, name: pd.Index(values, dtype=values.dtype, name=name),
     "interval": pd.Interval,
     "categories": lambda *parts: pd.Series(pd.Categorical.from_codes(*parts)),
+    "series": lambda values, index, name: values.set_axis(index).rename(name),
     "column": lambda values, dtype: pd.Series(values, dtype=dtype),
 }
 

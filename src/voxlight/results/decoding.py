@@ -2,20 +2,25 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from voxlight.data.errors import InputError, unknown
 from voxlight.data.notes import Note
+from voxlight.data.space import Volume
 from voxlight.io.output import Folder
-from voxlight.report.answers import decoding_answer, warning_count
+from voxlight.report.answers import decoding_answer, subject, warning_count
 from voxlight.report.page import Answer, Page
-from voxlight.report.wording import contrast, p_text, percent
+from voxlight.report.wording import p_text, percent
 from voxlight.results.archive import same
 from voxlight.results.saving import save_result
 from voxlight.results.versions import software_versions
+
+if TYPE_CHECKING:
+    from nibabel.nifti1 import Nifti1Image
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -34,8 +39,31 @@ class DecodingResult:
         The accuracy of each labeling but the true one.
     predictions : DataFrame
         A row for each test of a sample: ``sample``, ``fold``, ``true`` and ``predicted``.
+    decisions : DataFrame
+        The scores behind each row of ``predictions``, with a column for each class. Two classes have one
+        column, named for the class that positive values favour.
     confusion : DataFrame
         Counts, with true classes as rows and predicted classes as columns.
+    recall : Series
+        For each class.
+    auc : float
+        The area under the ROC curve of all folds' scores together; for several classes, the mean of each
+        against the rest.
+    null_interval : (float, float)
+        The middle 95% of the null.
+    probabilities : DataFrame or None
+        Each true class's (rows) mean probability of each class, if the model gives probabilities.
+    chosen : DataFrame or None
+        A row for each fold, with the C, penalty, or number of features or components that was learned.
+    level_accuracy : Series or None
+        With ``across``, the accuracy on each level after training on the others.
+    transfer : DataFrame or None
+        With ``across``, the accuracy after training on one level (rows) and testing on one (columns).
+    weights, activation : array of shape (n_features,) or (n_classes, n_features), or None
+        For a linear model fitted to all samples: its weights on the scaled features, and its activation
+        patterns (Haufe et al. 2014). With two classes, positive values favour the second. NaN where unused.
+    features : array of int
+        The features that were used.
     classes : tuple of str
     counts : DataFrame
         The number of samples of each class (rows) in each run (columns).
@@ -50,41 +78,112 @@ class DecodingResult:
     null: NDArray[np.floating]
     predictions: pd.DataFrame
     confusion: pd.DataFrame
+    decisions: pd.DataFrame
+    auc: float
+    features: NDArray[np.integer]
+    n_features: int
+    space: Volume | None = None
+    probabilities: pd.DataFrame | None = None
+    chosen: pd.DataFrame | None = None
+    level_accuracy: pd.Series | None = None
+    transfer: pd.DataFrame | None = None
+    feature_weights: NDArray[np.floating] | None = None
+    feature_activation: NDArray[np.floating] | None = None
     classes: tuple[str, ...]
     counts: pd.DataFrame
     notes: tuple[Note, ...]
     settings: dict[str, Any]
     versions: dict[str, str] = field(default_factory=software_versions)
 
-    MAPS: ClassVar[tuple[str, ...]] = ()
-    TABLES: ClassVar[tuple[str, ...]] = ("predictions", "confusion", "counts")
+    MAPS: ClassVar[tuple[str, ...]] = ("weights", "activation")
+    TABLES: ClassVar[tuple[str, ...]] = (
+        "predictions",
+        "decisions",
+        "confusion",
+        "counts",
+        "probabilities",
+        "chosen",
+        "transfer",
+    )
+
+    @property
+    def recall(self) -> pd.Series:
+        """The share of each class's tests that were right."""
+        return (np.diag(self.confusion) / self.confusion.sum(axis="columns")).rename("recall")
+
+    @property
+    def null_interval(self) -> tuple[float, float]:
+        """The middle 95% of the null, or NaN without permutations."""
+        low, high = np.quantile(self.null, [0.025, 0.975]) if self.null.size else (np.nan, np.nan)
+        return float(low), float(high)
+
+    @property
+    def weights(self) -> NDArray[np.floating] | None:
+        """What the decoder uses, which is not where the signal is."""
+        return self._spread(self.feature_weights)
+
+    @property
+    def activation(self) -> NDArray[np.floating] | None:
+        """How each feature varies with the decoder's score."""
+        return self._spread(self.feature_activation)
 
     @property
     def answer(self) -> Answer:
         """The finding in a sentence."""
-        what = contrast(self.classes, self.settings["target"])
+        what = subject(self.classes, self.settings)
         return decoding_answer(what, self.accuracy, self.chance, self.p_value, self.settings)
+
+    def to_image(self, name: str = "activation") -> "Nifti1Image":
+        """Make an image of "weights" or "activation", with a volume for each class if there are more than two."""
+        if name not in self.MAPS:
+            raise unknown("map", name, self.MAPS)
+        if self.space is None or getattr(self, name) is None:
+            raise InputError(
+                f"There is no {name} map. It takes patterns from images, and an SVM, ridge, LDA or logistic model."
+            )
+        return self.space.to_image(getattr(self, name).T)
 
     def summary(self) -> dict[str, Any]:
         """Give the key numbers, which head ``summary.json``."""
-        return {"accuracy": self.accuracy, "chance": self.chance, "p_value": self.p_value}
+        levels = {} if self.level_accuracy is None else {"level_accuracy": self.level_accuracy.to_dict()}
+        tested = {"accuracy": self.accuracy, "chance": self.chance, "p_value": self.p_value}
+        return (
+            tested
+            | {"null_interval": self.null_interval, "auc": self.auc, "recall": self.recall.to_dict()}
+            | levels
+        )
 
     def page(self) -> Page:
         """List what the report shows."""
-        from voxlight.report import sections
+        from voxlight.report import map_sections, sections
 
         facts = {
             "Balanced accuracy": percent(self.accuracy),
             "Chance": percent(self.chance),
             "p": p_text(self.p_value),
+            "AUC": f"{self.auc:.3f}",
             "Samples × features": "{n_samples:,} × {n_features:,}".format_map(self.settings),
         }
         body = [
-            sections.null_section(self.accuracy, self.chance, self.null),
+            sections.null_section(self.accuracy, self.chance, self.null, self.null_interval),
             sections.confusion_section(self.confusion, "Predictions pooled over all folds."),
-            sections.counts_section(self.counts),
         ]
-        return Page("Decoding", self.answer, facts, body)
+        if self.probabilities is not None:
+            body.append(sections.probabilities_section(self.probabilities))
+        if self.level_accuracy is not None and self.transfer is not None:
+            body.append(sections.levels_section(self.settings["across"], self.level_accuracy, self.transfer))
+        if self.chosen is not None:
+            body.append(sections.chosen_section(self.chosen))
+        if self.space is not None and self.weights is not None and self.activation is not None:
+            body.append(map_sections.weights_section(self.space, self.weights, self.activation, self.classes))
+        return Page("Decoding", self.answer, facts, [*body, sections.counts_section(self.counts)])
+
+    def _spread(self, values: NDArray[np.floating] | None) -> NDArray[np.floating] | None:
+        if values is None:
+            return None
+        maps = np.full((len(values), self.n_features), np.nan)
+        maps[:, self.features] = values
+        return maps[0] if len(maps) == 1 else maps
 
     def save(self, folder: Folder) -> Path:
         """Write ``report.html``, ``summary.json``, tables, and an exact copy for `load_result`.

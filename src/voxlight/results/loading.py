@@ -12,11 +12,12 @@ from voxlight.data.space import Volume
 from voxlight.io.output import Folder, as_folder, checksum
 from voxlight.results.archive import unpack
 from voxlight.results.decoding import DecodingResult
+from voxlight.results.regions import RegionsResult
 from voxlight.results.saving import ARCHIVE, FORMAT_VERSION, SUMMARY
 from voxlight.results.searchlight import SearchlightResult
 
 # Every dataclass that a saved result may hold.
-_KINDS = (DecodingResult, SearchlightResult, Note, Volume)
+_KINDS = (DecodingResult, RegionsResult, SearchlightResult, Note, Volume)
 
 
 def load_result(folder: Folder) -> Any:
@@ -29,7 +30,7 @@ def load_result(folder: Folder) -> Any:
 
     Returns
     -------
-    result : DecodingResult or SearchlightResult
+    result : DecodingResult, RegionsResult or SearchlightResult
         Equal to the one that was saved. Loading runs no code from the folder.
 
     Raises

@@ -19,7 +19,7 @@ class Result(Protocol):
     """What a result dataclass offers to be saved. Its fields are all stored, without being listed.
 
     `MAPS` names what its ``to_image`` method takes, and `TABLES` its attributes that are DataFrames.
-    Each gets a file, unless the attribute is None.
+    Each gets a file, unless the attribute is None, or for a map its ``space`` is.
     """
 
     MAPS: ClassVar[tuple[str, ...]]
@@ -62,7 +62,7 @@ def save_result(
     files = {
         file: _export(result, name)
         for file, name in _exports(type(result)).items()
-        if getattr(result, name) is not None
+        if getattr(result, name) is not None and (name in result.TABLES or getattr(result, "space", None))
     }
     files[ARCHIVE] = pack(result)
     files[REPORT] = render(page or result.page(), result.notes, result.settings, result.versions)

@@ -12,14 +12,17 @@ from numpy.typing import NDArray
 from voxlight.data.errors import unknown
 from voxlight.data.notes import Note
 from voxlight.data.space import Volume
+from voxlight.design.neighborhoods import touching
 from voxlight.io.output import Folder
-from voxlight.report.answers import searchlight_answer, warning_count
+from voxlight.report.answers import searchlight_answer, subject, warning_count
 from voxlight.report.page import Answer, Page
-from voxlight.report.wording import ALPHA, contrast, p_text, percent
+from voxlight.report.wording import ALPHA, p_text, percent
 from voxlight.results.archive import same
 from voxlight.results.saving import save_result
 from voxlight.results.versions import software_versions
+from voxlight.stats.clusters import label_clusters
 from voxlight.stats.peaks import best_first, find_peaks
+from voxlight.stats.permutation import adjust_fdr
 
 if TYPE_CHECKING:
     from nibabel.nifti1 import Nifti1Image
@@ -44,6 +47,14 @@ class SearchlightResult:
         The mean of the centre's null, or one over the number of classes without permutations.
     p_value, p_fwe : map
         Uncorrected, and corrected for the family-wise error over centres. NaN without permutations.
+    p_fdr : map
+        ``p_value`` adjusted for the false discovery rate.
+    statistic : map or None
+        The TFCE value or cluster mass that ``p_fwe`` tests, where it does not test accuracy itself.
+    level_accuracy : dict of maps
+        With ``across``, the accuracy on each level after training on the others.
+    chosen : dict of maps
+        The median over folds of the C, penalty, or number of features or components that was learned.
     margin : map
         The normalised margin of the decision values, which breaks ties in accuracy.
     size : map
@@ -73,14 +84,26 @@ class SearchlightResult:
     null_maps: NDArray[np.float32]
     confusion: pd.DataFrame
     space: Volume
+    statistic: NDArray[np.floating] | None = None
+    level_accuracy: dict[str, NDArray[np.floating]] = field(default_factory=dict)
+    chosen: dict[str, NDArray[np.floating]] = field(default_factory=dict)
     classes: tuple[str, ...]
     counts: pd.DataFrame
     notes: tuple[Note, ...]
     settings: dict[str, Any]
     versions: dict[str, str] = field(default_factory=software_versions)
 
-    MAPS: ClassVar[tuple[str, ...]] = ("accuracy", "chance", "p_value", "p_fwe", "margin", "size")
-    TABLES: ClassVar[tuple[str, ...]] = ("peaks", "confusion", "counts")
+    MAPS: ClassVar[tuple[str, ...]] = (
+        "accuracy",
+        "chance",
+        "p_value",
+        "p_fwe",
+        "p_fdr",
+        "margin",
+        "size",
+        "statistic",
+    )
+    TABLES: ClassVar[tuple[str, ...]] = ("peaks", "clusters", "confusion", "counts")
 
     @property
     def significant(self) -> NDArray[np.bool_]:
@@ -88,18 +111,49 @@ class SearchlightResult:
         return self.p_fwe < ALPHA
 
     @cached_property
+    def p_fdr(self) -> NDArray[np.floating]:
+        """``p_value`` adjusted for the false discovery rate over the computed centres."""
+        return adjust_fdr(self.p_value)
+
+    @cached_property
+    def clusters(self) -> pd.DataFrame:
+        """A row for each cluster of significant centres, with its size, peak and centre of mass.
+
+        Mass is accuracy above chance, and ``p_fwe`` is the smallest in the cluster.
+        """
+        order, labels = self._clustered(self.significant)
+        excess, places = (self.accuracy - self.chance)[order], self.space.coordinates_mm[order]
+        peaks, mass, size = (
+            np.unique(labels, return_index=True)[1],
+            np.bincount(labels, excess)[1:],
+            np.bincount(labels)[1:],
+        )
+        return pd.DataFrame(
+            {
+                "cluster": labels[peaks],
+                "size": size,
+                "volume_mm3": size * abs(np.linalg.det(self.space.affine[:3, :3])),
+                "mass": mass,
+                "peak_accuracy": self.accuracy[order[peaks]],
+                **{f"peak_{axis}_mm": places[peaks, i] for i, axis in enumerate("xyz")},
+                **{
+                    f"center_{axis}_mm": np.bincount(labels, excess * places[:, i])[1:] / mass
+                    for i, axis in enumerate("xyz")
+                },
+                "p_fwe": pd.Series(self.p_fwe[order]).groupby(labels).min().to_numpy(),
+            }
+        )
+
+    @cached_property
     def peaks(self) -> pd.DataFrame:
         """Up to 3 local maxima, more than 8 mm apart, in each cluster of significant centres.
 
         If no centre is significant, it has the 5 best of the whole map, with no cluster.
         """
-        order = best_first(self.accuracy, self.margin)
         found = bool(self.significant.any())
+        order, labels = self._clustered(self.significant if found else np.isfinite(self.accuracy))
         features, cluster, cluster_size = find_peaks(
-            order[self.significant[order]] if found else order,
-            self.space,
-            separation_mm=8,
-            per_cluster=3 if found else 5,
+            order, labels, self.space, separation_mm=8, per_cluster=3 if found else 5
         )
         if not found:
             features = order[np.isin(order, features)][:5]
@@ -115,32 +169,37 @@ class SearchlightResult:
     @property
     def answer(self) -> Answer:
         """The finding in a sentence."""
-        what = contrast(self.classes, self.settings["target"])
+        what = subject(self.classes, self.settings)
         return searchlight_answer(what, self.summary(), self.settings)
 
-    def to_image(self, name: str = "accuracy") -> "Nifti1Image":
+    def to_image(self, name: str | NDArray[np.floating] = "accuracy") -> "Nifti1Image":
         """Make an image of one map.
 
         Parameters
         ----------
-        name : {"accuracy", "chance", "p_value", "p_fwe", "margin", "size"}
+        name : {"accuracy", "chance", "p_value", "p_fwe", "p_fdr", "margin", "size", "statistic"}, or a map
 
         Returns
         -------
         image : nibabel.Nifti1Image
             On the grid of the data, with NaN outside the mask and where not computed.
         """
-        if name not in self.MAPS:
-            raise unknown("map", name, self.MAPS)
+        if not isinstance(name, str):
+            return self.space.to_image(name)
+        if name not in (known := [each for each in self.MAPS if getattr(self, each) is not None]):
+            raise unknown("map", name, known)
         return self.space.to_image(getattr(self, name))
 
     def summary(self) -> dict[str, Any]:
         """Give the key numbers, which head ``summary.json``. ``n_significant`` is None without a test."""
         order = best_first(self.accuracy, self.margin)
+        best = order[
+            self.significant[order].argmax(keepdims=True)
+        ]  # of the significant ones, if there are any
         return {
             "n_centers": order.size,
             "n_significant": int(self.significant.sum()) if np.isfinite(self.p_fwe).any() else None,
-            "peak": {name: values.item() for name, values in self._describe(order[:1]).items()},
+            "peak": {name: values.item() for name, values in self._describe(best).items()},
         }
 
     def page(self, *, outline: NDArray[np.bool_] | None = None) -> Page:
@@ -159,11 +218,14 @@ class SearchlightResult:
         }
         computed, peaks = self.accuracy[np.isfinite(self.accuracy)], self.peaks["feature"].to_numpy()
         body = [
-            sections.map_null_section(computed, peak["chance"], self.null_max, self.null_maps),
+            sections.map_null_section(
+                computed, peak["chance"], self.null_max, self.null_maps, self.statistic is None
+            ),
             sections.confusion_section(self.confusion, _OPTIMISTIC),
             map_sections.maps_section(
                 self.space, self.accuracy, self.chance, self.significant, peaks, outline=outline
             ),
+            *([map_sections.clusters_section(self.clusters, self.settings)] if found else []),
             map_sections.peaks_section(self.peaks, self.space),
             sections.counts_section(self.counts),
         ]
@@ -185,12 +247,18 @@ class SearchlightResult:
         """
         return save_result(self, folder)
 
+    def _clustered(self, among: NDArray[np.bool_]) -> tuple[NDArray[np.intp], NDArray[np.integer]]:
+        """Give some centres, best first, and their clusters."""
+        order = best_first(self.accuracy, self.margin)
+        order = order[among[order]]
+        return order, label_clusters(np.arange(len(order), 0.0, -1), touching(self.space, order))
+
     def _describe(self, features: NDArray[np.intp]) -> dict[str, NDArray[Any]]:
         places = [*self.space.coordinates_mm[features].T, *self.space.voxels[features].T]
         return {
             **dict(zip(("x_mm", "y_mm", "z_mm", "i", "j", "k"), places, strict=True)),
             "feature": features,
-            **{name: getattr(self, name)[features] for name in self.MAPS},
+            **{name: getattr(self, name)[features] for name in self.MAPS if getattr(self, name) is not None},
         }
 
     def __eq__(self, other: object) -> bool:

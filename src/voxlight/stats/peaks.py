@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from voxlight.data.space import Volume
+from voxlight.design.neighborhoods import touching
 
 Indices = NDArray[np.intp]
 
@@ -19,7 +20,7 @@ def best_first(score: NDArray[np.floating], tie_break: NDArray[np.floating]) -> 
 
 
 def find_peaks(
-    order: Indices, space: Volume, *, separation_mm: float, per_cluster: int
+    order: Indices, clusters: NDArray[np.integer], space: Volume, *, separation_mm: float, per_cluster: int
 ) -> tuple[Indices, Indices, Indices]:
     """Find the best local maxima in each cluster of some voxels.
 
@@ -29,6 +30,8 @@ def find_peaks(
     ----------
     order : array of int
         The features to look among, best first.
+    clusters : array of int
+        Their clusters, numbered from 1 by their best feature.
     space : Volume
     separation_mm : float
         A peak is dropped if a better one in its cluster is this close.
@@ -38,23 +41,20 @@ def find_peaks(
     Returns
     -------
     feature, cluster, cluster_size : arrays of shape (n_peaks,)
-        Clusters are numbered from 1 by their best peak. Rows go by cluster, and then best first.
+        Rows go by cluster, and then best first.
     """
-    from scipy import ndimage
-
-    where = tuple(space.voxels[order].T)
-    height = np.zeros(space.mask.shape, dtype=np.int32)
-    height[where] = np.arange(order.size, 0, -1)
-    is_peak = (ndimage.maximum_filter(height, size=3, mode="constant") == height)[where]
-    labels = ndimage.label(height > 0, structure=np.ones((3, 3, 3)))[0][where]
-    sizes, places = np.bincount(labels), space.coordinates_mm
+    graph = touching(space, order)
+    has_better = np.zeros(order.size, bool)
+    places_in_order = np.repeat(np.arange(order.size), graph.sizes)
+    has_better[places_in_order[graph.indices < places_in_order]] = True
+    sizes, places = np.bincount(clusters), space.coordinates_mm
     kept: dict[int, list[int]] = {}
-    for feature, label in zip(order[is_peak].tolist(), labels[is_peak].tolist(), strict=True):
+    for feature, label in zip(order[~has_better].tolist(), clusters[~has_better].tolist(), strict=True):
         peaks = kept.setdefault(label, [])
         if len(peaks) < per_cluster and all(
             np.linalg.norm(places[peaks] - places[feature], axis=1) > separation_mm
         ):
             peaks.append(feature)
-    rows = [(peak, number, sizes[label]) for number, label in enumerate(kept, 1) for peak in kept[label]]
-    features, clusters, cluster_sizes = np.array(rows, dtype=np.intp).reshape(-1, 3).T
-    return features, clusters, cluster_sizes
+    rows = [(peak, label, sizes[label]) for label in kept for peak in kept[label]]
+    features, labels, cluster_sizes = np.array(rows, dtype=np.intp).reshape(-1, 3).T
+    return features, labels, cluster_sizes

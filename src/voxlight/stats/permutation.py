@@ -52,11 +52,6 @@ class Tally:
             self.chance[place][larger] = null.mean(axis=1)[larger]
             self.kept[:, place][:, larger] = null[larger, : len(self.kept)].T
 
-    @property
-    def best(self) -> int:
-        """The set with the highest score so far."""
-        return int(np.nanargmax(rank_scores(self.observed, self.margin)))
-
     def p_fwe(self) -> Floats:
         """Give p corrected over the sets, by each labeling's highest score with ties broken by the margin."""
         ranked = rank_scores(self.observed, self.margin)
@@ -70,3 +65,15 @@ class Tally:
         return self._highest_value[
             max(self._nulls, key=lambda null: np.mean(self._highest[null] >= self._highest[0]))
         ]
+
+
+def adjust_fdr(p: Floats) -> Floats:
+    """Adjust p-values for the false discovery rate (Benjamini and Hochberg 1995). NaN is left out.
+
+    >>> adjust_fdr(np.array([0.01, np.nan, 0.04, 0.03])).round(3).tolist()
+    [0.03, nan, 0.04, 0.04]
+    """
+    falling = np.argsort(p)[: np.isfinite(p).sum()][::-1]
+    adjusted = np.full(len(p), np.nan)
+    adjusted[falling] = np.minimum.accumulate(p[falling] * len(falling) / np.arange(len(falling), 0, -1))
+    return adjusted

@@ -1,6 +1,6 @@
 """The ADMM iteration and its stopping test, on vectors of any layout.
 
-With A = (K + ρI)⁻¹ and s = A·1, the matrix M = ρ(A - ssᵀ/Σs) does not depend on the labels. An iteration is
+With the label-free M of `voxlight.models.residuals`, an iteration is
 
     z = clip(v);  u = y/ρ + 2z - v;  x = Mu;  v += 1.75 (x - z).
 
@@ -18,8 +18,8 @@ from voxlight.models.svm.problems import TOLERANCE
 
 CAP, Y, V, U, X = range(5)
 
-RIDGE, RHO = 3.0, 0.42
-"""ρ is RHO times the harmonic mean of the pivots of K + (RIDGE / C)·I."""
+RHO = 0.42
+"""ρ is this times the harmonic mean of the pivots of K + (3/C)·I."""
 
 SLACK = 1e-4
 """β counts as on its bound within this share of the largest |β|. At 0.001, errors were ten times LIBSVM's."""

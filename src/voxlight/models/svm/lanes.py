@@ -22,6 +22,7 @@ from voxlight.jit.vectors import (
     store,
     where_less,
 )
+from voxlight.models.residuals import RIDGE
 from voxlight.models.svm import admm
 from voxlight.models.svm.admm import CAP, U, X
 from voxlight.models.svm.problems import TOLERANCE, Problems, Solutions, beta_row, list_members
@@ -41,9 +42,9 @@ class _Work(NamedTuple):
     jobs: Ints  # (LANES, 4): each lane's set, labeling, pair and number of members
 
 
-def solve_in_lanes(grams: Floats, problems: Problems, largest: int, C: float, out: Solutions) -> int:
-    """Solve what can be solved in float32, given the largest problem's size. Return the number of iterations."""
-    size = -(-largest // 4) * 4
+def solve_in_lanes(grams: Floats, problems: Problems, C: float, out: Solutions) -> int:
+    """Solve what can be solved in float32, and return the number of iterations."""
+    size = -(-problems.largest // 4) * 4
     work = _Work(
         kernel=aligned(size * (size + 4) // 2 * LANES),
         factor=aligned(size * (size + 4) // 2 * LANES),
@@ -71,7 +72,7 @@ def _solve(grams: Floats, problems: Problems, C: float, work: _Work, out: Soluti
             size = max(size, (m + 3) // 4 * 4)
         for lane in range(LANES):
             _gather(grams[jobs[lane, 0]], lane, size, work)
-        rho = admm.RHO * _factor(size, splat(admm.RIDGE / C), work)
+        rho = admm.RHO * _factor(size, splat(RIDGE / C), work)
         _factor(size, rho, work)
         iterations += _iterate(size, rho, work)
         store(work.strip, _verify(size, larger(rho, 1 / C), work), 0)

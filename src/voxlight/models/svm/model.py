@@ -1,92 +1,84 @@
 """The SVM as a model: which solver gets which problems."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import ClassVar
 
 import numpy as np
 
 from voxlight.data.errors import positive_number
 from voxlight.design.folds import Fold
 from voxlight.design.sets import Sets
-from voxlight.jit.vectors import LANES, Floats
-from voxlight.models.base import Cost, Data, Decisions, Size, Targets, blank, count_classes
-from voxlight.models.gram import Grams, stack_grams
-from voxlight.models.scaling import by_column, scale
-from voxlight.models.svm.panel import solve_in_panel
+from voxlight.jit.vectors import LANES
+from voxlight.models.base import Cost, Data, Decisions, Size, Targets, count_classes
+from voxlight.models.folding import Fit, decide_by_fold
+from voxlight.models.gram import gram_seconds, stack_grams
+from voxlight.models.scaling import Scaling, describe_scaling
 from voxlight.models.svm.lanes import solve_in_lanes
-from voxlight.models.svm.problems import Problems, Solutions, pose, unsolved, vote
+from voxlight.models.svm.panel import solve_in_panel
+from voxlight.models.svm.problems import pose, unsolved
 from voxlight.models.svm.smo import solve_by_smo
 from voxlight.models.svm.twins import merge_twins
+from voxlight.models.svm.votes import vote
 
-_ADMM_LABELINGS = 8
-_LANE_SAMPLES = 256
+_PANEL_LABELINGS = 8  # fewer do not repay the inverse
+_LANE_SAMPLES = 256  # more do not stay in cache
 
 
 @dataclass(frozen=True)
 class SVM:
-    """A linear support vector machine with balanced class weights, one against one for several classes."""
+    """A linear support vector machine with balanced class weights, one against one for several classes.
+
+    It is scikit-learn's ``SVC(kernel="linear", C=C, class_weight="balanced", break_ties=True)``.
+
+    Parameters
+    ----------
+    C : float
+        The cost of a margin violation.
+    scaling : {"zscore", "none", "unit"}
+        Standardise each feature on the training fold, leave the data alone, or give each sample unit length.
+    """
 
     C: float = 1.0
+    scaling: Scaling = "zscore"
+    _by_pair: bool = field(default=False, repr=False, kw_only=True)
+
+    TUNES: ClassVar = "C", (1e-4, 1e-3, 1e-2, 0.1, 1.0, 10.0)
 
     def __post_init__(self) -> None:
         positive_number("C", self.C)
+        describe_scaling(self.scaling)
 
     def describe(self) -> str:
-        return f"a linear support vector machine (C = {self.C:g}, balanced class weights)"
+        return f"a linear support vector machine (C = {self.C:g}, balanced class weights, {describe_scaling(self.scaling)})"
 
     def cost(self, size: Size) -> Cost:
         n, p, k = size.n_train, size.n_features, size.n_classes
-        gram = 2e-6 + 1.5e-11 * n * (n + 2 * size.n_test) * p
-        m = 2 * n / k
-        hardness = min(1 + 2 * m / p, 6)
-        if k == 2 and size.n_labelings >= _ADMM_LABELINGS:
-            return Cost(gram + 1e-10 * n * min(n, 2 * p) ** 2, 4e-10 * hardness * n * (min(n, 2 * p) + 20))
-        return Cost(
-            gram,
-            k * (k - 1) / 2 * 1.5e-9 * hardness * m * (m + 10),
-            batch=LANES if size.n_labelings == 1 else 1,
-        )
+        gram, m = gram_seconds(n, size.n_test, p), 2 * n / k
+        iterations = 12 + min(25 * m / p, 120)
+        if k == 2 and size.n_labelings >= _PANEL_LABELINGS:
+            rank = min(n, 2 * p)
+            return Cost(gram + 1e-10 * n * rank**2, 2.6e-11 * iterations * n * (rank + 25))
+        pair = 5e-11 * m * (m + 12) * (1.3 * iterations + m / 3)
+        return Cost(gram, k * (k - 1) / 2 * pair, batch=LANES if size.n_labelings == 1 else 1)
 
     def decide(self, data: Data, sets: Sets, folds: Sequence[Fold], targets: Targets) -> Decisions:
-        decisions, places = blank(sets, folds, targets)
-        columns, n_classes = by_column(data), count_classes(targets)
-        for fold, place in zip(folds, places, strict=True):
-            labels, twins = targets.take(fold.train, axis=1), np.arange(len(targets))
-            if n_classes == 2:
-                labels, twins = merge_twins(labels)
-            problems = pose(labels, n_classes, self.C)
-            for grams in stack_grams(
-                scale(columns, fold, True), sets, len(fold.train), labels.size * 4 * (n_classes - 1)
-            ):
-                solutions, failures = self._solve(grams, labels, problems)
-                vote(
-                    grams.matrices,
-                    len(fold.test),
-                    problems,
-                    solutions,
-                    twins,
-                    decisions.values[grams.place],
-                    place.start,
-                )
-                decisions.n_unconverged += failures
-        return decisions
+        k = count_classes(targets)
+        n_scores = k * (k - 1) // 2 if self._by_pair else None
+        return decide_by_fold(self._learn, self.scaling, data, sets, folds, targets, n_scores)
 
-    def _solve(self, grams: Grams, labels: Targets, problems: Problems) -> tuple[Solutions, int]:
-        solutions = unsolved(len(grams.sets), problems)
-        largest = int(np.sort(np.diff(problems.starts))[:, -2:].sum(axis=1).max())
-        if len(problems.pairs) == 1 and len(labels) >= _ADMM_LABELINGS:
-            STATS["admm"] += solve_in_panel(grams, labels, problems, float(self.C), solutions)
-        elif largest <= _LANE_SAMPLES:
-            STATS["lanes"] += LANES * solve_in_lanes(
-                grams.matrices, problems, largest, float(self.C), solutions
-            )
-        STATS["n"] += solutions.bias.size
-        STATS["left"] += (~np.isfinite(solutions.bias)).sum()
-        if np.isfinite(solutions.bias).all():
-            return solutions, 0
-        return solutions, solve_by_smo(grams.matrices, problems, largest, solutions)
-
-
-from collections import Counter
-
-STATS = Counter()
+    def _learn(self, fit: Fit) -> int:
+        C, labels, twins, failures = float(self.C), fit.labels, np.arange(len(fit.labels)), 0
+        if fit.n_classes == 2:
+            labels, twins = merge_twins(labels)
+        problems = pose(labels, fit.n_classes, C)
+        for grams, out in stack_grams(fit, 4 * labels.size * (fit.n_classes - 1)):
+            solutions = unsolved(len(out), problems)
+            if fit.n_classes == 2 and len(labels) >= _PANEL_LABELINGS:
+                solve_in_panel(grams, labels, problems, C, solutions)
+            elif problems.largest <= _LANE_SAMPLES:
+                solve_in_lanes(grams.matrices, problems, C, solutions)
+            if not np.isfinite(solutions.bias).all():
+                failures += solve_by_smo(grams.matrices, problems, solutions)
+            vote(grams, problems, solutions, twins, self._by_pair, out, fit.at)
+        return failures

@@ -8,12 +8,13 @@ Its gradient is -g, where g = y - Kβ. LIBSVM's test passes when the highest g a
 rise exceeds the lowest among those whose β can fall by less than `TOLERANCE`. The bias is their midpoint.
 """
 
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
 
 from voxlight.jit.compiler import helper, kernel
-from voxlight.jit.vectors import LANES, Floats, Ints, aligned, load, splat, store, where_less
+from voxlight.jit.vectors import Floats, Ints, aligned
 from voxlight.models.base import Targets
 
 TOLERANCE = 1e-3
@@ -26,6 +27,7 @@ class Problems(NamedTuple):
     starts: Ints  # (n_labelings, n_classes + 1): where each class begins in that order
     caps: Floats  # (n_labelings, n_classes): C times the class's weight
     pairs: Ints  # (n_pairs, 2)
+    largest: int  # the most samples in a problem
 
 
 class Solutions(NamedTuple):
@@ -41,9 +43,11 @@ def pose(labels: Targets, n_classes: int, C: float) -> Problems:
     order = np.empty(labels.shape, np.uint32)
     starts = np.zeros((len(labels), n_classes + 1), np.int64)
     _sort_by_class(labels, order, starts)
-    caps = C * labels.shape[1] / n_classes / np.diff(starts)
-    pairs = [(a, b) for a in range(n_classes) for b in range(a + 1, n_classes)]
-    return Problems(order, starts, caps.astype(np.float32), np.array(pairs))
+    counts = np.diff(starts)
+    caps = (C * labels.shape[1] / n_classes / counts).astype(np.float32)
+    pairs = np.array(list(combinations(range(n_classes), 2)))
+    largest = labels.shape[1] if n_classes == 2 else int(np.sort(counts)[:, -2:].sum(axis=1).max())
+    return Problems(order, starts, caps, pairs, largest)
 
 
 def unsolved(n_sets: int, problems: Problems) -> Solutions:
@@ -84,60 +88,3 @@ def list_members(problems: Problems, labeling: int, pair: int, members: Ints, ca
 def beta_row(problems: Problems, pair: int, cap: float) -> int:
     """Give the row of `Solutions.beta` for a member of a pair, known by the sign of its y·cap."""
     return problems.pairs[pair, 0] if cap > 0 else problems.pairs[pair, 1] - 1
-
-
-def vote(
-    grams: Floats, n_test: int, problems: Problems, solutions: Solutions, twins: Ints, out: Floats, at: int
-) -> None:
-    """Write the test samples' scores to ``out[..., at:]``.
-
-    Labeling l takes the solution of ``twins[l]``, or the mirror image of that of ``~twins[l]`` if that is
-    negative. With several classes, a score is scikit-learn's: the votes, and under a third of a vote for
-    confidence.
-    """
-    _vote(grams, n_test, problems, solutions, twins, aligned(2, problems.caps.shape[1], LANES), out, at)
-
-
-@kernel
-def _vote(
-    grams: Floats,
-    n_test: int,
-    problems: Problems,
-    solutions: Solutions,
-    twins: Ints,
-    tally: Floats,
-    out: Floats,
-    at: int,
-) -> None:
-    order, starts, _, pairs = problems
-    n, n_classes = order.shape[1], tally.shape[1]
-    for s in range(len(grams)):
-        for labeling in range(twins.size):
-            twin = max(twins[labeling], ~twins[labeling])
-            for test in range(0, n_test, LANES):
-                for c in range(n_classes):
-                    store(tally, 0.0, 0, c, 0)
-                    store(tally, 0.0, 1, c, 0)
-                for pair in range(len(pairs)):
-                    a, b = pairs[pair, 0], pairs[pair, 1]
-                    value = splat(solutions.bias[s, twin, pair])
-                    for c, row in (a, b - 1), (b, a):
-                        total, beta = splat(0.0), solutions.beta[s, twin, row]
-                        for i in order[twin, starts[twin, c] : starts[twin, c + 1]]:
-                            total += load(grams, s, i, n + test) * beta[i]
-                        value += total
-                    won = where_less(0.0, value, 1.0, 0.0)
-                    store(tally, load(tally, 0, a, 0) + 1.0 - won, 0, a, 0)
-                    store(tally, load(tally, 0, b, 0) + won, 0, b, 0)
-                    store(tally, load(tally, 1, a, 0) - value, 1, a, 0)
-                    store(tally, load(tally, 1, b, 0) + value, 1, b, 0)
-                if n_classes == 2:
-                    store(tally, load(tally, 1, 0 if twins[labeling] < 0 else 1, 0), 0, 0, 0)
-                else:
-                    for c in range(n_classes):
-                        lean = load(tally, 1, c, 0)
-                        size = where_less(lean, 0.0, 1.0 - lean, 1.0 + lean)
-                        store(tally, load(tally, 0, c, 0) + lean / (3.0 * size), 0, c, 0)
-                for score in range(out.shape[2]):
-                    for lane in range(min(LANES, n_test - test)):
-                        out[s, labeling, score, at + test + lane] = tally[0, score, lane]

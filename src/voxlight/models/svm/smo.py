@@ -41,8 +41,9 @@ class _Work(NamedTuple):
     rows: Floats  # for the active: g; 0 if β can rise, else -∞; 0 if it can fall, else -∞; K's diagonal
 
 
-def solve_by_smo(grams: Floats, problems: Problems, largest: int, out: Solutions) -> int:
+def solve_by_smo(grams: Floats, problems: Problems, out: Solutions) -> int:
     """Finish every unsolved problem from where it stands, and return how many did not converge."""
+    largest = problems.largest
     work = _Work(
         np.zeros(largest, np.uint32),
         np.zeros(largest, np.float32),

@@ -1,0 +1,99 @@
+"""Correction of a map by the largest TFCE value or cluster mass, which needs each labeling's whole map."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from voxlight.data.errors import InputError, positive_number, unknown
+from voxlight.data.notes import Note
+from voxlight.design.sets import Sets
+from voxlight.engine.spool import Spool
+from voxlight.engine.threads import map_in_threads
+from voxlight.jit.vectors import Floats, Ints
+from voxlight.stats.clusters import cluster_mass, tfce
+from voxlight.stats.permutation import p_against
+
+DEFAULT_CLUSTER_P = 0.01
+_BY = {
+    "max": "the highest accuracy in each labeling's map, with ties broken by the normalised margin of the decision values",
+    "tfce": "the highest threshold-free cluster enhancement (E = 0.5, H = 2, 26 neighbours) of accuracy above chance",
+    "cluster": "the largest cluster mass (accuracy above chance, summed over touching centres with uncorrected p ≤ {:g})",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Correction:
+    """A way to control the family-wise error, and the labelings of each null hypothesis."""
+
+    kind: str
+    cluster_p: float | None
+    nulls: Sequence[Ints]
+
+    @property
+    def n_maps(self) -> int:
+        """The number of whole maps needed: the true one and the null ones, for each hypothesis."""
+        return 0 if self.kind == "max" else sum(len(null) + 1 for null in self.nulls)
+
+    @property
+    def notes(self) -> list[Note]:
+        """What to say about it."""
+        if not len(self.nulls[0]):
+            return []
+        by = _BY[self.kind].format(self.cluster_p)
+        notes = [Note("method", "Correction", f"The family-wise error over centres was controlled by {by}.")]
+        if self.kind == "max":
+            notes.append(
+                Note(
+                    "choice",
+                    "Correction",
+                    "p_fwe compares each centre with the best centre of each permuted map. Use correction='tfce' or 'cluster' to favour extended effects.",
+                )
+            )
+        return notes
+
+    def heights(self, values: Floats) -> Floats:
+        """Turn sets × labelings scores into heights. The true labeling is treated like any other."""
+        parts = []
+        for null in self.nulls:
+            own = values.take(np.append(0, null), axis=1)
+            heights = own - own.mean(axis=1, keepdims=True)
+            if self.cluster_p is not None:
+                place = own.shape[1] - 1 - int(self.cluster_p * own.shape[1] + 1e-9)
+                heights *= own > np.partition(own, place, axis=1)[:, place, None]
+            parts.append(heights)
+        return np.hstack(parts)
+
+    def test(self, spool: Spool, graph: Sets, workers: int) -> tuple[Floats, Floats]:
+        """Give the true map's statistic and its corrected p, each the least favourable over hypotheses."""
+        enhance = tfce if self.kind == "tfce" else cluster_mass
+        tasks = (partial(enhance, heights, graph) for heights in spool.maps())
+        statistics, p_values, seconds = [], [], 1e-7 * len(graph) * self.n_maps
+        with map_in_threads(tasks, self.n_maps, workers, "Finding clusters", seconds) as maps:
+            for null in self.nulls:
+                statistics.append(next(maps))
+                highest = np.array([next(maps).max() for _ in null])
+                p_values.append(p_against(statistics[-1], highest))
+        return np.min(statistics, axis=0), np.max(p_values, axis=0)
+
+
+def choose_correction(kind: str, cluster_p: float | None, nulls: Sequence[Ints]) -> Correction:
+    """Check the options."""
+    if not isinstance(kind, str) or kind not in _BY:
+        raise unknown("correction", kind, _BY)
+    n_labelings = 1 + min(map(len, nulls))
+    if kind != "max" and n_labelings == 1:
+        raise InputError(f"correction={kind!r} needs permutations, but there are none. Raise n_permutations.")
+    if kind != "cluster" and cluster_p is not None:
+        raise InputError(
+            f"cluster_p={cluster_p!r} applies only with correction='cluster'. Add that, or remove it."
+        )
+    if kind == "cluster":
+        cluster_p = positive_number("cluster_p", DEFAULT_CLUSTER_P if cluster_p is None else cluster_p)
+        if not 1 / n_labelings <= cluster_p <= 0.5:
+            raise InputError(
+                f"cluster_p is {cluster_p:g}, but with {n_labelings:,} labelings it must be from "
+                f"{1 / n_labelings:.3g} to 0.5. Change it, or raise n_permutations."
+            )
+    return Correction(kind, cluster_p, nulls)
