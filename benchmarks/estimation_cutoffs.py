@@ -48,18 +48,14 @@ def compare(estimators, effect, variability=0.5, **timing):
     labels = rng.permuted(np.broadcast_to(signs[:, None], (N_RUNS, len(signs), N_SUBJECTS)), axis=1)
     data = []
     for design, sign in zip(designs, labels, strict=True):
-        amplitudes = (
-            1 + sign[..., None] * pattern + variability * rng.standard_normal((*sign.shape, N_VOXELS))
-        )
+        amplitudes = 1 + sign[..., None] * pattern + variability * rng.standard_normal((*sign.shape, N_VOXELS))
         noise = bold_noise((N_SUBJECTS * N_VOXELS,), len(design.events), TR, rng)
         data.append(design.events / design.events.max() @ amplitudes.reshape(len(sign), -1) + noise)
     cells = []
     for estimator in estimators:
         fits = [estimator(design) for design in designs]
         estimates = np.array([fit.weights @ values for fit, values in zip(fits, data, strict=True)])
-        cells.append(
-            (np.mean([fit.vif for fit in fits]), accuracy(estimates.reshape(*labels.shape, -1), labels))
-        )
+        cells.append((np.mean([fit.vif for fit in fits]), accuracy(estimates.reshape(*labels.shape, -1), labels)))
     return cells, np.mean([lacks_baseline(design) for design in designs])
 
 

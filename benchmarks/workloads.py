@@ -51,9 +51,7 @@ def simulated(counts, n_voxels=18_000, smoothing=SMOOTHING_VOXELS):
 def haxby_volumes(*classes):
     """Load the volumes of ventral temporal cortex (Haxby et al. 2001), z-scored within runs."""
     folder = REAL_DATA / "haxby_vt"
-    patterns = vx.load_patterns(
-        folder / "volumes.nii.gz", folder / "samples.tsv", mask=folder / "mask.nii.gz"
-    )
+    patterns = vx.load_patterns(folder / "volumes.nii.gz", folder / "samples.tsv", mask=folder / "mask.nii.gz")
     by_run = pd.DataFrame(patterns.data).groupby(patterns.samples["run"])
     data = ((patterns.data - by_run.transform("mean")) / by_run.transform("std")).to_numpy()
     rows = patterns.samples["condition"].isin(classes) | (not classes)
@@ -117,9 +115,7 @@ def voxlight_seconds(patterns, radius=3, **options):
     def run():
         centers = middle(patterns, count)
         return timed(
-            lambda: vx.searchlight(
-                patterns, radius_mm=radius * VOXEL_MM, centers=centers, workers=1, **options
-            )
+            lambda: vx.searchlight(patterns, radius_mm=radius * VOXEL_MM, centers=centers, workers=1, **options)
         )
 
     run()

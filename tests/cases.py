@@ -48,9 +48,7 @@ def problem(patterns, n_labelings=1, seed=0):
     targets = np.tile(pd.factorize(patterns.samples["condition"])[0].astype(np.int16), (n_labelings, 1))
     for run in np.unique(runs):
         targets[1:, runs == run] = rng.permuted(targets[1:, runs == run], axis=1)
-    folds = [
-        Fold(np.flatnonzero(runs != r), np.flatnonzero(runs == r), runs[runs != r]) for r in np.unique(runs)
-    ]
+    folds = [Fold(np.flatnonzero(runs != r), np.flatnonzero(runs == r), runs[runs != r]) for r in np.unique(runs)]
     return patterns.data, Sets.of([np.arange(patterns.data.shape[1])]), folds, targets
 
 

@@ -49,9 +49,7 @@ def refused(capsys, *arguments):
 
 def test_decode_from_bold_equals_the_library(runs, tmp_path, capsys):
     files = ["--bold", *runs.bold, "--events", *runs.events, "--mask", runs.planted]
-    run(
-        "decode", *files, "--classes", "face", "house", "--n-permutations", 50, "--seed", 3, "--out", tmp_path
-    )
+    run("decode", *files, "--classes", "face", "house", "--n-permutations", 50, "--seed", 3, "--out", tmp_path)
     patterns = vx.load_series(runs.bold, runs.events, mask=runs.planted).clean().estimate()
     expected = vx.decode(patterns, classes=["face", "house"], n_permutations=50, seed=3)
     assert vx.load_result(tmp_path) == expected

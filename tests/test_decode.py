@@ -25,9 +25,7 @@ MODELS = ["svm", "ridge", "lda", "gnb", "logistic", "correlation"]
 
 def held_out(estimator, patterns, method="predict"):
     labels, runs = patterns.samples["condition"].to_numpy(str), patterns.samples["run"]
-    return cross_val_predict(
-        estimator, patterns.data, labels, groups=runs, cv=LeaveOneGroupOut(), method=method
-    )
+    return cross_val_predict(estimator, patterns.data, labels, groups=runs, cv=LeaveOneGroupOut(), method=method)
 
 
 @pytest.mark.parametrize("counts", [(7, 2), (4, 2, 3)], ids=str)
@@ -40,12 +38,8 @@ def test_the_result_agrees_with_scikit_learn(counts):
     assert result.accuracy == pytest.approx(balanced_accuracy_score(true, predicted))
     np.testing.assert_array_equal(result.confusion, confusion_matrix(true, predicted, labels=names))
     np.testing.assert_allclose(result.recall, recall_score(true, predicted, labels=names, average=None))
-    scores = (
-        result.decisions if len(counts) == 2 else result.decisions.sub(result.decisions.mean(axis=1), axis=0)
-    )
-    assert result.auc == pytest.approx(
-        np.mean([roc_auc_score(true == c, scores[c]) for c in scores]), abs=1e-3
-    )
+    scores = result.decisions if len(counts) == 2 else result.decisions.sub(result.decisions.mean(axis=1), axis=0)
+    assert result.auc == pytest.approx(np.mean([roc_auc_score(true == c, scores[c]) for c in scores]), abs=1e-3)
     assert result.p_value == (1 + np.sum(result.null >= result.accuracy)) / 21
     assert result.chance == pytest.approx(result.null.mean())
 
@@ -74,9 +68,7 @@ def test_chance_follows_drifting_class_proportions():
     runs = np.repeat(range(6), 12)
     labels = np.arange(72) % 12 < np.array([1, 2, 3, 9, 10, 11])[runs]
     data = np.random.default_rng(0).normal(size=(72, 20)) + runs[:, None]
-    result = vx.decode(
-        vx.Patterns(data, {"condition": labels, "run": runs}), shuffle="samples", model="ridge"
-    )
+    result = vx.decode(vx.Patterns(data, {"condition": labels, "run": runs}), shuffle="samples", model="ridge")
     assert result.chance > 0.7
     assert result.p_value > 0.05
 
@@ -145,14 +137,10 @@ def test_any_classifier_runs_through_the_same_folds(estimator):
 
 
 def test_an_estimator_gets_the_same_labelings_and_a_seed():
-    ours, theirs = (
-        vx.decode(flat(), model=model, n_permutations=10).null for model in ("svm", scaled(svc()))
-    )
+    ours, theirs = (vx.decode(flat(), model=model, n_permutations=10).null for model in ("svm", scaled(svc())))
     np.testing.assert_array_equal(ours, theirs)
     forest = RandomForestClassifier(3)
-    assert vx.decode(flat(), model=forest, n_permutations=0) == vx.decode(
-        flat(), model=forest, n_permutations=0
-    )
+    assert vx.decode(flat(), model=forest, n_permutations=0) == vx.decode(flat(), model=forest, n_permutations=0)
     assert forest.random_state is None
 
 
@@ -174,15 +162,9 @@ def test_probabilities_are_the_mean_for_each_true_class():
 def views(shared, seed=0):
     """Three views. The first two share a code; the third has it too, or its own."""
     rng, samples = np.random.default_rng(seed), design((6, 6), 5, seed)
-    samples["view"] = np.array(["left", "front", "right"])[
-        samples.groupby(["run", "condition"]).cumcount() % 3
-    ]
-    code = np.where(
-        (samples["view"] == "right").to_numpy()[:, None] & (not shared), *rng.normal(size=(2, 30))
-    )
-    return vx.Patterns(
-        rng.normal(size=(60, 30)) + code * (samples[["condition"]] == "c1").to_numpy(), samples
-    )
+    samples["view"] = np.array(["left", "front", "right"])[samples.groupby(["run", "condition"]).cumcount() % 3]
+    code = np.where((samples["view"] == "right").to_numpy()[:, None] & (not shared), *rng.normal(size=(2, 30)))
+    return vx.Patterns(rng.normal(size=(60, 30)) + code * (samples[["condition"]] == "c1").to_numpy(), samples)
 
 
 def test_across_gives_each_level_and_the_transfer_matrix():
@@ -221,9 +203,7 @@ def test_regions_from_masks_arrays_and_an_atlas_agree_with_each_alone():
     result = vx.decode(patterns, rois=space.to_image(labels), n_permutations=99)
     assert list(result) == ["2", "7"]
     for number in 2, 7:
-        alone = vx.decode(
-            vx.Patterns(patterns.data[:, labels == number], patterns.samples), n_permutations=99
-        )
+        alone = vx.decode(vx.Patterns(patterns.data[:, labels == number], patterns.samples), n_permutations=99)
         np.testing.assert_array_equal(result[number].null, alone.null)
         np.testing.assert_allclose(result[number].weights[labels == number], alone.weights, atol=1e-4)
     assert result.p_fwe["7"] == 0.01
@@ -277,9 +257,7 @@ def test_long_work_gives_an_estimate_first(capsys, monkeypatch):
 
 def test_haxby_ventral_temporal_reference(shared_data):
     folder = shared_data / "haxby_vt"
-    patterns = vx.load_patterns(
-        folder / "volumes.nii.gz", folder / "samples.tsv", mask=folder / "mask.nii.gz"
-    )
+    patterns = vx.load_patterns(folder / "volumes.nii.gz", folder / "samples.tsv", mask=folder / "mask.nii.gz")
     result = vx.decode(patterns, n_permutations=2)
     assert result.accuracy == pytest.approx(0.677, abs=0.002)
     assert "whole blocks" in result.settings["shuffle"]

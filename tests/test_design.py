@@ -215,9 +215,7 @@ def test_an_order_that_repeats_across_runs_is_called_a_confound():
     onsets = np.tile(np.arange(8) * 12.0, 6)
     fixed = {"condition": list("abbabaab") * 6, "run": np.repeat(range(6), 8), "onset": onsets}
     assert "confounds condition with time" in warnings(make(fixed))
-    flagged = [
-        bool(warnings(make(design(seed=seed).assign(onset=onsets), n_permutations=0))) for seed in range(100)
-    ]
+    flagged = [bool(warnings(make(design(seed=seed).assign(onset=onsets), n_permutations=0))) for seed in range(100)]
     assert sum(flagged) <= 4
 
 

@@ -55,9 +55,7 @@ def assert_close(ours, theirs):
 
 def svm_accuracy(patterns, classes=None):
     samples = patterns.samples[patterns.samples.condition.isin(classes or patterns.samples.condition)]
-    model = make_pipeline(
-        StandardScaler(), SVC(kernel="linear", C=1, class_weight="balanced", break_ties=True)
-    )
+    model = make_pipeline(StandardScaler(), SVC(kernel="linear", C=1, class_weight="balanced", break_ties=True))
     data, labels = patterns.data[samples.index], samples.condition.to_numpy()
     return cross_val_score(model, data, labels, groups=samples.run, cv=LeaveOneGroupOut()).mean()
 
@@ -91,9 +89,7 @@ def test_rapid_trials_equal_one_nilearn_glm_each():
     rng = np.random.default_rng(0)
     table = events(10 + np.cumsum(rng.uniform(2, 4, 24)), 1.0, rng.choice([*"abc"], 24))
     theirs = [
-        nilearn_betas(
-            noise(), table.assign(trial_type=np.where(table.index == i, "this", "others")), ["this"]
-        )[0]
+        nilearn_betas(noise(), table.assign(trial_type=np.where(table.index == i, "this", "others")), ["this"])[0]
         for i in table.index
     ]
     patterns = load([table]).clean().estimate()
@@ -106,9 +102,7 @@ def test_estimates_of_randomly_ordered_trials_do_not_depend_on_labels(seed, spac
     onsets = np.arange(10.0, 230, spacing)
     labels = np.where(np.arange(len(onsets)) < share * len(onsets), "a", "b")
     rng = np.random.default_rng(seed)
-    first, second = (
-        load([events(onsets, 1, rng.permutation(labels)) for _ in "12"]).estimate() for _ in "12"
-    )
+    first, second = (load([events(onsets, 1, rng.permutation(labels)) for _ in "12"]).estimate() for _ in "12")
     assert len(first.data) == 2 * len(onsets)
     np.testing.assert_array_equal(first.data, second.data)
 
@@ -138,15 +132,11 @@ def test_blocks_are_the_same_however_they_are_written(gap_s):
         [table.drop([3, 20, 45]) for table in rows],
     ):
         patterns = load(tables).estimate()
-        pd.testing.assert_frame_equal(
-            patterns.samples[list(expected.samples)], expected.samples, check_dtype=False
-        )
+        pd.testing.assert_frame_equal(patterns.samples[list(expected.samples)], expected.samples, check_dtype=False)
         np.testing.assert_allclose(patterns.data, expected.data, atol=1e-5)
 
 
-@pytest.mark.parametrize(
-    "kind", ["responses", "catch trials", "cues", "jitter", "no durations", "one label a run"]
-)
+@pytest.mark.parametrize("kind", ["responses", "catch trials", "cues", "jitter", "no durations", "one label a run"])
 def test_blocks_are_found_among_other_events(kind):
     orders = ["aaaaaaaa", "bbbbbbbb"] if kind == "one label a run" else ORDERS
     tables = []
@@ -174,9 +164,7 @@ def test_a_block_keeps_the_columns_on_which_its_events_agree():
 def test_without_a_baseline_responses_are_relative_to_the_run():
     table = events(-20 + 20.0 * np.arange(14), 20, "abbaabababbaab")
     signs = np.where(table.trial_type == "a", 1.0, -1.0)
-    data = (
-        500 + 5 * event_responses(table.onset, table.duration, TIMES) @ (2 + signs)[:, None] + noise() / 500
-    )
+    data = 500 + 5 * event_responses(table.onset, table.duration, TIMES) @ (2 + signs)[:, None] + noise() / 500
     patterns = load([table], [data]).estimate()
     assert "no baseline" in said(patterns, "reference")
     np.testing.assert_array_equal(patterns.data[:, 0] > 0, patterns.samples.condition == "a")
@@ -220,9 +208,7 @@ def test_cleaning_equals_a_polynomial_fit(order, scale):
     residual = data - np.vander(time, order + 1) @ np.polyfit(time, data, order)
     unit = {"percent": data.mean(axis=0) / 100, "zscore": residual.std(axis=0), None: 1}[scale]
     series = load([stimuli("abababab", 12)])
-    np.testing.assert_allclose(
-        series.clean(detrend=order, scale=scale).runs[0].data, residual / unit, atol=1e-4
-    )
+    np.testing.assert_allclose(series.clean(detrend=order, scale=scale).runs[0].data, residual / unit, atol=1e-4)
     np.testing.assert_allclose(series.runs[0].data, data, rtol=1e-6)
 
 
@@ -230,9 +216,7 @@ def test_cleaning_equals_a_polynomial_fit(order, scale):
 def test_bad_voxels_neither_spread_nor_become_noise(scale):
     data, tables = noise(), [stimuli("abababab", 12)]
     data[:, 0], data[:, 1], data[5, 2], data[7, 3] = 0.1 + 0.7, 0, np.nan, np.inf
-    estimates, clean = (
-        load(tables, [values]).clean(scale=scale).estimate().data for values in (data, noise())
-    )
+    estimates, clean = (load(tables, [values]).clean(scale=scale).estimate().data for values in (data, noise()))
     assert (np.nan_to_num(estimates[:, :2]) == 0).all()
     assert np.isnan(estimates[:, 2:4]).all()
     np.testing.assert_allclose(estimates[:, 4:], clean[:, 4:], atol=1e-5)
@@ -241,9 +225,7 @@ def test_bad_voxels_neither_spread_nor_become_noise(scale):
 def test_centred_data_are_not_divided_by_their_mean():
     tables = [stimuli("abababab", 12)]
     series = load(tables, [noise() - noise().mean(axis=0)])
-    np.testing.assert_allclose(
-        series.estimate().data, load(tables).clean(scale=None).estimate().data, atol=1e-3
-    )
+    np.testing.assert_allclose(series.estimate().data, load(tables).clean(scale=None).estimate().data, atol=1e-3)
     with pytest.raises(vx.InputError, match="no percent change"):
         series.clean(scale="percent")
     with pytest.raises(vx.InputError, match="already clean"):
@@ -253,9 +235,7 @@ def test_centred_data_are_not_divided_by_their_mean():
 def test_haxby_blocks_reproduce_the_reference(shared_data):
     runs = shared_data / "haxby" / "sub-1" / "func"
     mask = shared_data / "haxby" / "derivatives" / "extra" / "slice_mask.nii.gz"
-    patterns = (
-        vx.load_series(runs.glob("*_bold.nii.gz"), runs.glob("*_events.tsv"), mask=mask).clean().estimate()
-    )
+    patterns = vx.load_series(runs.glob("*_bold.nii.gz"), runs.glob("*_events.tsv"), mask=mask).clean().estimate()
     assert patterns.data.shape == (96, 530)
     assert svm_accuracy(patterns, ["face", "house"]) == pytest.approx(1.0, abs=0.02)
     assert svm_accuracy(patterns) == pytest.approx(0.594, abs=0.02)

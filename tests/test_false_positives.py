@@ -15,9 +15,7 @@ SPACE = Volume(np.ones((4, 4, 3), bool), np.diag([3.0, 3, 3, 1]))
 
 def noise(samples, seed, autocorrelation=0.0, signal=0.0):
     rng = np.random.default_rng([seed, 7])
-    grid = gaussian_filter(rng.normal(size=(len(samples), 4, 4, 3)), (0, 0.5, 0.5, 0.5)).reshape(
-        len(samples), -1
-    )
+    grid = gaussian_filter(rng.normal(size=(len(samples), 4, 4, 3)), (0, 0.5, 0.5, 0.5)).reshape(len(samples), -1)
     offsets = 0.3 * rng.normal(size=(samples["run"].max() + 1, 48))[samples["run"]]
     data = lfilter([1], [1, -autocorrelation], grid, axis=0) + offsets + np.outer(signal, rng.normal(size=48))
     return vx.Patterns(data, samples, space=SPACE)
@@ -66,14 +64,10 @@ def test_searchlight(make):
     assert_holds([each.p_value[18] for each in maps])
 
 
-@pytest.mark.parametrize(
-    "correction", [{"correction": "tfce"}, {"correction": "cluster", "cluster_p": 0.1}], ids=str
-)
+@pytest.mark.parametrize("correction", [{"correction": "tfce"}, {"correction": "cluster", "cluster_p": 0.1}], ids=str)
 def test_cluster_corrections(correction):
     options = {"radius_mm": 3, "model": "gnb", "n_permutations": 39, "workers": 1, **correction}
-    assert_holds(
-        [vx.searchlight(blocks(seed), seed=seed, **options).p_fwe.min() for seed in range(200)], exact=True
-    )
+    assert_holds([vx.searchlight(blocks(seed), seed=seed, **options).p_fwe.min() for seed in range(200)], exact=True)
 
 
 @pytest.mark.parametrize(
@@ -89,25 +83,19 @@ def test_cluster_corrections(correction):
 )
 def test_decode(make, options):
     assert_holds(
-        [
-            vx.decode(make(seed), n_permutations=39, seed=seed, workers=1, **options).p_value
-            for seed in range(200)
-        ]
+        [vx.decode(make(seed), n_permutations=39, seed=seed, workers=1, **options).p_value for seed in range(200)]
     )
 
 
 def test_regions():
     options = {"rois": np.arange(48) // 8 + 1, "model": "gnb", "n_permutations": 39, "workers": 1}
-    assert_holds(
-        [vx.decode(trials(seed), seed=seed, **options).p_fwe.min() for seed in range(200)], exact=True
-    )
+    assert_holds([vx.decode(trials(seed), seed=seed, **options).p_fwe.min() for seed in range(200)], exact=True)
 
 
 def test_the_check_can_fail():
     """Shuffling the volumes of blocks is the known mistake."""
     p_values = [
-        vx.decode(blocks(seed), model="gnb", shuffle="samples", n_permutations=39).p_value
-        for seed in range(200)
+        vx.decode(blocks(seed), model="gnb", shuffle="samples", n_permutations=39).p_value for seed in range(200)
     ]
     with pytest.raises(AssertionError):
         assert_holds(p_values)

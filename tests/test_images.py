@@ -61,9 +61,7 @@ def test_every_way_to_give_images_agrees(tmp_path):
 @pytest.mark.parametrize(("scale", "offset"), [(1, 1e9), (1e-60, 0), (1e60, 0)])
 def test_float64_is_kept_where_float32_would_lose_the_signal(scale, offset):
     values = VALUES.astype(np.float64) * scale + offset
-    np.testing.assert_array_equal(
-        vx.load_patterns(image(values), SAMPLES, mask=image(MASK)).data, values[MASK].T
-    )
+    np.testing.assert_array_equal(vx.load_patterns(image(values), SAMPLES, mask=image(MASK)).data, values[MASK].T)
 
 
 @pytest.mark.filterwarnings("error")

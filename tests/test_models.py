@@ -41,9 +41,7 @@ def ridge(x, y, means, test):
 
 def lda(x, y, means, test):
     weight, residuals = ledoit_wolf_shrinkage(x), x - means[y]
-    covariance = (1 - weight) * residuals.T @ residuals / len(x) + weight * x.var(axis=0).mean() * np.eye(
-        x.shape[1]
-    )
+    covariance = (1 - weight) * residuals.T @ residuals / len(x) + weight * x.var(axis=0).mean() * np.eye(x.shape[1])
     weights = np.linalg.solve(covariance, means.T)
     return test @ weights - np.diag(means @ weights) / 2
 
@@ -108,9 +106,7 @@ class TestAgreement:
 def test_balanced_ridge_has_scikit_learns_decision_values(counts, penalty, n_features):
     data, sets, folds, targets = problem(flat(counts, 6, n_features), 3)
     expected = by_hand(scaled(RidgeClassifier(alpha=penalty or n_features)), data, folds, targets)
-    np.testing.assert_allclose(
-        vx.Ridge(penalty).decide(data, sets, folds, targets).values[0], expected, atol=1e-3
-    )
+    np.testing.assert_allclose(vx.Ridge(penalty).decide(data, sets, folds, targets).values[0], expected, atol=1e-3)
 
 
 def test_barely_shrunk_lda_is_scikit_learns():
@@ -156,9 +152,7 @@ MODELS = [vx.SVM(), vx.Ridge(), vx.LDA(), vx.Logistic(), vx.GNB(), vx.Correlatio
 @pytest.mark.parametrize("model", MODELS, ids=repr)
 def test_sets_fitted_together_are_as_if_alone(model, n_labelings):
     data, _, folds, targets = problem(flat((4, 3, 2), 5, 90), n_labelings)
-    members = [
-        np.random.default_rng(size).permutation(90)[:size] for size in (90, 3, 17, 40, 8, 36, 35, 70, 21)
-    ]
+    members = [np.random.default_rng(size).permutation(90)[:size] for size in (90, 3, 17, 40, 8, 36, 35, 70, 21)]
     together = model.decide(data, Sets.of(members), folds, targets).values
     for own, values in zip(members, together, strict=True):
         alone = model.decide(data[:, own], Sets.of([np.arange(len(own))]), folds, targets).values[0]

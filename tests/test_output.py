@@ -87,9 +87,7 @@ def test_a_manifest_cannot_claim_files_outside_its_folder(tmp_path):
 
 
 @pytest.mark.parametrize("after", [False, True])
-@pytest.mark.parametrize(
-    ("function", "step"), [("fsync", 0), ("fsync", 3), *(("replace", i) for i in range(8))]
-)
+@pytest.mark.parametrize(("function", "step"), [("fsync", 0), ("fsync", 3), *(("replace", i) for i in range(8))])
 def test_ctrl_c_at_any_step_keeps_the_earlier_files(tmp_path, monkeypatch, function, step, after):
     write_folder(tmp_path, OLD)
     before = contents(tmp_path)
@@ -135,9 +133,7 @@ def test_a_file_is_not_a_folder(tmp_path, folder):
 def test_files_get_the_usual_permissions(tmp_path):
     (tmp_path / "usual").touch()
     write_folder(tmp_path, NEW)
-    assert stat.S_IMODE((tmp_path / "map").stat().st_mode) == stat.S_IMODE(
-        (tmp_path / "usual").stat().st_mode
-    )
+    assert stat.S_IMODE((tmp_path / "map").stat().st_mode) == stat.S_IMODE((tmp_path / "usual").stat().st_mode)
 
 
 @given(st.lists(st.text("=+-@'\"\t\r\n a1é", min_size=1), min_size=1, max_size=4, unique=True))

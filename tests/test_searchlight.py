@@ -79,9 +79,7 @@ def test_p_values_are_those_of_a_plain_loop_over_labelings(counts):
     for row in cdist(patterns.space.coordinates_mm[wanted], patterns.space.coordinates_mm) <= 4.5:
         scores = by_hand(scaled(svc(tol=1e-6)), data[:, row], folds, targets)
         scores = (
-            np.concatenate([-scores / 2, scores / 2], axis=1)
-            if k == 2
-            else scores - scores.mean(axis=1, keepdims=True)
+            np.concatenate([-scores / 2, scores / 2], axis=1) if k == 2 else scores - scores.mean(axis=1, keepdims=True)
         )
         accuracy.append((scores.argmax(axis=1) == targets).mean(axis=1))
         own = np.take_along_axis(scores, targets[:, None], axis=1).sum(axis=(1, 2))
@@ -102,9 +100,7 @@ def test_a_planted_region_is_found_and_nothing_far_from_it(correction):
     assert not maps.significant[depth > 4].any()
     np.testing.assert_allclose(maps.p_fdr, false_discovery_control(maps.p_value))
     (cluster,) = maps.clusters.itertuples()
-    excess = np.nan_to_num(
-        patterns.space.to_image((maps.accuracy - maps.chance) * maps.significant).get_fdata()
-    )
+    excess = np.nan_to_num(patterns.space.to_image((maps.accuracy - maps.chance) * maps.significant).get_fdata())
     assert cluster.size == maps.significant.sum()
     assert cluster.peak_accuracy == maps.accuracy.max()
     place = [cluster.center_x_mm, cluster.center_y_mm, cluster.center_z_mm]
@@ -120,9 +116,7 @@ def test_tfce_inference_matches_the_tfce_package_however_maps_are_spooled(monkey
     grids = np.nan_to_num(patterns.space.to_image((scores - scores.mean(axis=0)).T).get_fdata())
     enhanced = tfce_package.tfce(grids, two_sided=False)[patterns.space.mask]
     np.testing.assert_allclose(maps.statistic, enhanced[:, 0], rtol=1e-3, atol=1e-9)
-    np.testing.assert_allclose(
-        maps.p_fwe, (enhanced.max(axis=0) >= enhanced[:, :1] * (1 - 1e-6)).mean(axis=1)
-    )
+    np.testing.assert_allclose(maps.p_fwe, (enhanced.max(axis=0) >= enhanced[:, :1] * (1 - 1e-6)).mean(axis=1))
 
 
 @given(st.integers(0, 999))

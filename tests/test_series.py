@@ -40,9 +40,7 @@ def test_files_are_paired_and_ordered_by_their_entities(tmp_path):
     assert [run.name for run in series.runs] == list(map(str, images))
     samples = series.estimate().samples
     assert list(samples) == ["condition", "subject", "session", "run", "onset", "duration", "stem"]
-    assert [f"sub-{s.subject}_ses-{s.session}_task-x_run-{s.run}" for s in samples.itertuples()] == [
-        *samples.stem
-    ]
+    assert [f"sub-{s.subject}_ses-{s.session}_task-x_run-{s.run}" for s in samples.itertuples()] == [*samples.stem]
 
 
 @pytest.mark.parametrize(
@@ -100,9 +98,7 @@ def test_slips_in_the_lists_of_files(tmp_path):
             vx.load_series(chosen, events, mask=MASK)
 
 
-@pytest.mark.parametrize(
-    ("step", "unit", "expected"), [(2000, "msec", 2), (1.72, "sec", 1.72), (2.5, "unknown", 2.5)]
-)
+@pytest.mark.parametrize(("step", "unit", "expected"), [(2000, "msec", 2), (1.72, "sec", 1.72), (2.5, "unknown", 2.5)])
 def test_repetition_time_from_the_header(step, unit, expected):
     assert vx.load_series(bold(0, step, unit), EVENTS, mask=MASK).runs[0].tr == expected
 

@@ -35,9 +35,7 @@ def stored_as(order=(0, 1, 2), signs=(1, 1, 1), tilt_deg=0):
     st.sampled_from([0, 25]),
 )
 def test_coordinates_grow_rightwards_and_upwards_however_the_image_is_stored(order, signs, tilt_deg):
-    space = Volume(
-        np.pad(np.ones((4, 5, 6), bool), ((1, 0), (0, 3), (2, 1))), stored_as(order, signs, tilt_deg)
-    )
+    space = Volume(np.pad(np.ones((4, 5, 6), bool), ((1, 0), (0, 3), (2, 1))), stored_as(order, signs, tilt_deg))
     for axis, plane in enumerate(upright(space).through(17)):
         places = space.coordinates_mm[plane.features]
         across, up = np.delete([0, 1, 2], axis)

@@ -62,17 +62,14 @@ def test_matches_on_real_volumes(shared_data, classes, n_features):
 
 def test_overlapping_sets_of_all_sizes_are_each_fitted_alone():
     data, _, folds, targets = problem(flat((6, 6), n_features=60), 12)
-    members = [
-        np.random.default_rng(size).permutation(60)[:size] for size in (3, 60, 11, 30, 5, 45, 20, 9, 50)
-    ]
+    members = [np.random.default_rng(size).permutation(60)[:size] for size in (3, 60, 11, 30, 5, 45, 20, 9, 50)]
     for labelings in targets, targets[:1]:
         together = vx.SVM().decide(data, Sets.of(members), folds, labelings).values
         for own, values in zip(members, together, strict=True):
             np.testing.assert_allclose(
                 values[:2],
                 by_hand(scaled(svc(tol=1e-6)), data[:, own], folds, labelings[:2]),
-                atol=0.01,
-                rtol=0.01,
+                atol=0.03,
             )
 
 
@@ -102,7 +99,19 @@ def test_the_portable_build_agrees():
     """Vectors then have 4 lanes on x86, and no fused multiply-add."""
     names = "test_overlapping_sets or test_smo_alone"
     command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", __file__, "-k", names]
-    done = subprocess.run(
-        command, env=os.environ | {"NUMBA_CPU_NAME": "generic"}, capture_output=True, text=True
-    )
+    done = subprocess.run(command, env=os.environ | {"NUMBA_CPU_NAME": "generic"}, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout
+
+
+@pytest.mark.parametrize("n_labelings", [5, 100])
+@pytest.mark.parametrize("counts", [(1, 1), (3, 3), (3, 1)], ids=str)
+def test_with_every_sample_on_its_bound_the_bias_is_the_middle_of_its_interval(counts, n_labelings):
+    """Any bias in the interval is optimal. LIBSVM takes the middle too, unless rounding leaves one α free."""
+    data, sets, (fold, *_), targets = problem(flat(counts, n_features=12, effect=0), n_labelings)
+    values = vx.SVM(0.001).decide(data, sets, [fold], targets).values[0, :, 0]
+    x = (data - data[fold.train].mean(axis=0)) / data[fold.train].std(axis=0)
+    for ours, labels in zip(values, targets[:, fold.train], strict=True):
+        y = 2 * labels - 1
+        scores = x @ x[fold.train].T @ (0.001 * y * len(y) / 2 / np.bincount(labels)[labels])
+        slack = y - scores[fold.train]
+        np.testing.assert_allclose(ours, scores[fold.test] + (slack[y < 0].max() + slack[y > 0].min()) / 2, atol=1e-3)

@@ -52,10 +52,7 @@ def test_selection_reports_its_counts_and_keeps_the_best_if_none_passes():
     patterns = flat(n_features=50)
     data, _, folds, (labels,) = problem(patterns)
     expected = [np.sum(f_classif(data[fold.train], labels[fold.train])[1] < 0.05) for fold in folds]
-    assert (
-        vx.decode(patterns, model=vx.SelectANOVA(p=0.05), n_permutations=0).chosen["n_features"].tolist()
-        == expected
-    )
+    assert vx.decode(patterns, model=vx.SelectANOVA(p=0.05), n_permutations=0).chosen["n_features"].tolist() == expected
     strict = vx.decode(patterns, model=vx.SelectANOVA(p=1e-30), n_permutations=0)
     assert strict.accuracy == vx.decode(patterns, model=vx.SelectANOVA(k=1), n_permutations=0).accuracy
 
@@ -96,8 +93,7 @@ def test_nested_search_matches_a_plain_one(name, make, grid, strongest):
     def search(x, y, runs):
         def best(values):
             hits = {
-                v: np.sum(cross_val_predict(make(v), x, y, groups=runs, cv=LeaveOneGroupOut()) == y)
-                for v in values
+                v: np.sum(cross_val_predict(make(v), x, y, groups=runs, cv=LeaveOneGroupOut()) == y) for v in values
             }
             return strongest(v for v in values if hits[v] == max(hits.values()))
 
@@ -107,12 +103,8 @@ def test_nested_search_matches_a_plain_one(name, make, grid, strongest):
     for s, own in enumerate(members):
         for number, labels in enumerate(targets):
             values = [search(data[f.train][:, own], labels[f.train], f.groups) for f in folds]
-            expected = [
-                by_hand(make(v), data[:, own], [f], [labels]) for v, f in zip(values, folds, strict=True)
-            ]
-            np.testing.assert_allclose(
-                decisions.values[s, number], np.concatenate(expected, axis=2)[0], atol=0.01
-            )
+            expected = [by_hand(make(v), data[:, own], [f], [labels]) for v, f in zip(values, folds, strict=True)]
+            np.testing.assert_allclose(decisions.values[s, number], np.concatenate(expected, axis=2)[0], atol=0.01)
             if number == 0:
                 np.testing.assert_allclose(next(iter(decisions.chosen.values()))[s], values)
 
@@ -136,9 +128,7 @@ def couple_by_scipy(wins):
         return np.square(wins.T * p[:, None] - wins * p).sum()
 
     k = len(wins)
-    return minimize(
-        loss, np.full(k, 1 / k), constraints={"type": "eq", "fun": lambda p: p.sum() - 1}, tol=1e-14
-    ).x
+    return minimize(loss, np.full(k, 1 / k), constraints={"type": "eq", "fun": lambda p: p.sum() - 1}, tol=1e-14).x
 
 
 @pytest.mark.parametrize("counts", [(5, 2), (3, 2, 2)], ids=str)
@@ -178,9 +168,7 @@ def test_coupling_recovers_consistent_probabilities():
 )
 def test_selection_and_tuning_score_at_chance_on_noise(model):
     """Selecting 10 of 500 features on all samples would score about 0.85."""
-    scores = [
-        vx.decode(flat((4, 4), 5, 500, 0, seed), model=model, n_permutations=0).accuracy for seed in range(30)
-    ]
+    scores = [vx.decode(flat((4, 4), 5, 500, 0, seed), model=model, n_permutations=0).accuracy for seed in range(30)]
     assert np.mean(scores) == pytest.approx(0.5, abs=0.05)
 
 
@@ -188,9 +176,7 @@ def test_selection_and_tuning_score_at_chance_on_noise(model):
     "model",
     [
         vx.Platt(vx.Tuned(vx.SelectANOVA(k=15), [0.01, 1], 1)),
-        vx.RegressConfounds(
-            vx.SelectANOVA(vx.Tuned(vx.Platt("logistic"), [0.01, 1], 0), k=15), columns="run"
-        ),
+        vx.RegressConfounds(vx.SelectANOVA(vx.Tuned(vx.Platt("logistic"), [0.01, 1], 0), k=15), columns="run"),
         vx.PCA(vx.Platt("gnb"), n_components=8),
         vx.PCA(vx.Platt(vx.SelectANOVA(k=5)), n_components=8),
     ],
@@ -227,9 +213,7 @@ def test_weights_of_several_classes_and_selected_features():
     data, _, _, targets = problem(patterns)
     _, selector, fitted = scaled(SelectKBest(k=10), svc(tol=1e-5)).fit(data, targets[0]).named_steps.values()
     ab, ac, bc = selector.inverse_transform(fitted.coef_)
-    weights, _ = explain(
-        ready(vx.SelectANOVA(k=10), patterns), data, patterns.samples["run"].to_numpy(), targets
-    )
+    weights, _ = explain(ready(vx.SelectANOVA(k=10), patterns), data, patterns.samples["run"].to_numpy(), targets)
     np.testing.assert_allclose(weights, np.array([ab + ac, bc - ab, -ac - bc]) / 2, atol=0.01)
 
 

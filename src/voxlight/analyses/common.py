@@ -50,20 +50,14 @@ class Analysis:
         n_labelings = sum(map(len, design.nulls))
         test = f" with {n_labelings:,} permutations" if n_labelings else ""
         title = f"Decoding {counted(source.n_sets, noun)}{test} on {counted(self.workers, 'worker')}"
-        return sweep(
-            Decoding(self.model, design.rounds, design.labelings), source, workers=self.workers, title=title
-        )
+        return sweep(Decoding(self.model, design.rounds, design.labelings), source, workers=self.workers, title=title)
 
     def accuracy_by_level(self, decisions: Floats) -> dict[str, Floats]:
         """Give the accuracy on each level of ``across`` that was tested, for one set or several."""
         design, tests = self.design, tested(self.design.folds)
         each = ((name, design.levels[tests] == level) for level, name in enumerate(design.level_names))
         true = design.layout.codes[tests]
-        return {
-            name: balanced_accuracy(true[own], predict(decisions[..., own]))
-            for name, own in each
-            if own.any()
-        }
+        return {name: balanced_accuracy(true[own], predict(decisions[..., own])) for name, own in each if own.any()}
 
     @staticmethod
     def chosen(details: dict[str, Floats]) -> dict[str, Floats]:
@@ -75,17 +69,13 @@ class Analysis:
         true, names = self.design.layout.codes[tested(self.design.folds)], self.design.classes.text
         return pd.DataFrame(tabulate(true, predict(decisions), (len(names), len(names))), names, names)
 
-    def record(
-        self, usable: Usable, n_unconverged: int, notes: list[Note], **settings: Any
-    ) -> dict[str, Any]:
+    def record(self, usable: Usable, n_unconverged: int, notes: list[Note], **settings: Any) -> dict[str, Any]:
         """Give the fields that every result has."""
         design = self.design
         text = f"{len(self.rows):,} patterns ({', '.join(design.classes.text)}) were classified with {self.model.describe()}."
         own = [*usable.notes, Note("method", "Model", text)]
         if self.model_name == "svm":
-            own.append(
-                Note("choice", "Model", f"The classifier is {self.model.describe()}. Change it with model=.")
-            )
+            own.append(Note("choice", "Model", f"The classifier is {self.model.describe()}. Change it with model=."))
         if n_unconverged:
             text = (
                 f"The solver did not converge in {n_unconverged:,} fits, so their predictions may not be the "
@@ -114,6 +104,4 @@ def prepare(patterns: Patterns, question: Question, model: Any, workers: int | N
     count = count_workers(workers)
     design = plan(patterns.samples, question)
     chosen = choose_model(model, design.layout.samples, design.settings["seed"])
-    return Analysis(
-        patterns, design, chosen, model if isinstance(model, str) else " ".join(repr(model).split()), count
-    )
+    return Analysis(patterns, design, chosen, model if isinstance(model, str) else " ".join(repr(model).split()), count)

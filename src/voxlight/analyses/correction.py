@@ -86,9 +86,7 @@ def choose_correction(kind: str, cluster_p: float | None, nulls: Sequence[Ints])
     if kind != "max" and n_labelings == 1:
         raise InputError(f"correction={kind!r} needs permutations, but there are none. Raise n_permutations.")
     if kind != "cluster" and cluster_p is not None:
-        raise InputError(
-            f"cluster_p={cluster_p!r} applies only with correction='cluster'. Add that, or remove it."
-        )
+        raise InputError(f"cluster_p={cluster_p!r} applies only with correction='cluster'. Add that, or remove it.")
     if kind == "cluster":
         cluster_p = positive_number("cluster_p", DEFAULT_CLUSTER_P if cluster_p is None else cluster_p)
         if not 1 / n_labelings <= cluster_p <= 0.5:

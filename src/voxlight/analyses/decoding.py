@@ -90,9 +90,7 @@ def decode(
     question = Question(target, classes, folds, across, shuffle, n_permutations, seed, pool_subjects)
     analysis = prepare(patterns, question, model, workers)
     wanted = {"all": np.arange(patterns.data.shape[1])} if rois is None else read_regions(rois, patterns)
-    usable = find_usable(
-        patterns.data, analysis.rows, np.flatnonzero(np.bincount(np.concatenate([*wanted.values()])))
-    )
+    usable = find_usable(patterns.data, analysis.rows, np.flatnonzero(np.bincount(np.concatenate([*wanted.values()]))))
     places, notes = keep_usable(wanted, usable.features)
     results, p_fwe = _decode_regions(analysis, usable, list(places.values()))
     if rois is None:
@@ -104,18 +102,14 @@ def decode(
         )
         notes.append(Note("method", "Regions", text))
     named = {
-        name: replace(
-            each, settings=each.settings | {"n_excluded_features": len(wanted[name]) - len(places[name])}
-        )
+        name: replace(each, settings=each.settings | {"n_excluded_features": len(wanted[name]) - len(places[name])})
         for name, each in zip(places, results, strict=True)
     }
     record = analysis.record(usable, results[0].settings["n_unconverged"], notes)
     return RegionsResult(regions=named, p_fwe=pd.Series(p_fwe, list(places), name="p_fwe"), **record)
 
 
-def _decode_regions(
-    analysis: Analysis, usable: Usable, places: list[Ints]
-) -> tuple[list[DecodingResult], Floats]:
+def _decode_regions(analysis: Analysis, usable: Usable, places: list[Ints]) -> tuple[list[DecodingResult], Floats]:
     design, source = analysis.design, regions(usable.columns, Sets.of(places))
     tally, each, n_unconverged = Tally(len(places), design.nulls, 0, 1 / analysis.n_classes), [], 0
     for tile in analysis.sweep(source, "region"):
@@ -190,10 +184,7 @@ def _transfer(analysis: Analysis, source: Source) -> list[pd.DataFrame | None]:
             for cell in set(cells):
                 rows = (np.array(cells) == cell).all(axis=1)
                 matrices[tile.place, *cell] = balanced_accuracy(codes[rows], predicted[:, rows])
-    return [
-        pd.DataFrame(matrix, pd.Index(names, name="train"), pd.Index(names, name="test"))
-        for matrix in matrices
-    ]
+    return [pd.DataFrame(matrix, pd.Index(names, name="train"), pd.Index(names, name="test")) for matrix in matrices]
 
 
 def _explain(analysis: Analysis, source: Source) -> list[tuple[Floats | None, Floats | None]]:

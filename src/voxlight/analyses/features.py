@@ -33,14 +33,10 @@ def find_usable(data: Floats, rows: Ints, features: Ints) -> Usable:
     n_bad, n_constant = int((~finite).sum()), int((finite & ~usable).sum())
     faults = (~np.isfinite(columns[~finite])).sum(axis=0)
     culprits = rows[faults > faults.min() + len(features) / 4]
-    blame = (
-        f" Most missing values are in samples {listing(culprits)}: leave those out." if len(culprits) else ""
-    )
+    blame = f" Most missing values are in samples {listing(culprits)}: leave those out." if len(culprits) else ""
     counts = f"{n_bad:,} are not finite in every sample and {n_constant:,} are constant"
     if not usable.any():
-        raise InputError(
-            f"None of the {len(features):,} features can be used: {counts}.{blame or ' Check the mask.'}"
-        )
+        raise InputError(f"None of the {len(features):,} features can be used: {counts}.{blame or ' Check the mask.'}")
     text = f"Of {len(features):,} features, {n_bad + n_constant:,} were left out: {counts}."
     notes = (
         Note("method", "Features", text),

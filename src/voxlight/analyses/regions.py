@@ -34,16 +34,9 @@ def read_regions(rois: Any, patterns: Patterns) -> dict[str, Ints]:
 
 def keep_usable(regions: dict[str, Ints], usable: Ints) -> tuple[dict[str, Ints], list[Note]]:
     """Give each region as places among the usable features, and drop regions that have none."""
-    places = {
-        name: np.searchsorted(usable, own[np.isin(own, usable, kind="table")])
-        for name, own in regions.items()
-    }
+    places = {name: np.searchsorted(usable, own[np.isin(own, usable, kind="table")]) for name, own in regions.items()}
     empty = [name for name, own in places.items() if not len(own)]
-    notes = (
-        [warn("Regions", f"Regions {listing(empty)} have no usable feature, and were left out.")]
-        if empty
-        else []
-    )
+    notes = [warn("Regions", f"Regions {listing(empty)} have no usable feature, and were left out.")] if empty else []
     return {name: own for name, own in places.items() if len(own)}, notes
 
 
@@ -58,9 +51,7 @@ def _name(mask: Any, number: int) -> str:
 
 def _space(patterns: Patterns) -> Any:
     if patterns.space is None:
-        raise InputError(
-            "rois has an image, but the patterns have no voxel grid. Give arrays over the features."
-        )
+        raise InputError("rois has an image, but the patterns have no voxel grid. Give arrays over the features.")
     return patterns.space
 
 
@@ -79,9 +70,7 @@ def _read_mask(mask: Any, patterns: Patterns, name: str) -> Ints:
                 f"{n} true or false values, or feature numbers from 0 to {n - 1}."
             )
     if not flags.any():
-        raise InputError(
-            f"Region {name!r} holds none of the patterns' features. Remove it, or widen their mask."
-        )
+        raise InputError(f"Region {name!r} holds none of the patterns' features. Remove it, or widen their mask.")
     return np.flatnonzero(flags)
 
 

@@ -98,9 +98,7 @@ def searchlight(
         statistic=None if statistic is None else as_map(statistic),
         margin=as_map(found.tally.margin),
         size=as_map(found.extras.pop(("size", ""))),
-        level_accuracy={
-            name: as_map(values) for (kind, name), values in found.extras.items() if kind == "level"
-        },
+        level_accuracy={name: as_map(values) for (kind, name), values in found.extras.items() if kind == "level"},
         chosen={name: as_map(values) for (kind, name), values in found.extras.items() if kind == "chosen"},
         null_max=found.tally.null_max(),
         null_maps=found.tally.kept[:, np.argsort(computed)],

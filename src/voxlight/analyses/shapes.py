@@ -18,16 +18,12 @@ def choose_shape(
 ) -> tuple[Ints, dict[str, Any], list[Note]]:
     """Give the searchlight's offsets, its settings, and what to say about it."""
     if sum(size is not None for size in (radius_mm, radius_voxels, cube)) > 1:
-        raise InputError(
-            f"radius_mm={radius_mm}, radius_voxels={radius_voxels} and cube={cube}. Give only one."
-        )
+        raise InputError(f"radius_mm={radius_mm}, radius_voxels={radius_voxels} and cube={cube}. Give only one.")
     notes, grid = [], space.mask.shape
     if cube is not None:
         cube = whole_number("cube", cube, 1)
         if cube % 2 == 0:
-            raise InputError(
-                f"cube is {cube}, which has no middle voxel. Give an odd number of voxels a side."
-            )
+            raise InputError(f"cube is {cube}, which has no middle voxel. Give an odd number of voxels a side.")
         offsets, text = box_offsets(min(cube // 2, max(grid)), grid), f"a cube of {cube} voxels a side"
     elif radius_voxels is not None:
         radius_voxels = positive_number("radius_voxels", radius_voxels)
@@ -38,9 +34,7 @@ def choose_shape(
     else:
         if radius_mm is None:
             radius_mm = DEFAULT_RADIUS_MM
-            notes.append(
-                Note("choice", "Searchlight", f"The radius is {radius_mm:g} mm. Change it with radius_mm=.")
-            )
+            notes.append(Note("choice", "Searchlight", f"The radius is {radius_mm:g} mm. Change it with radius_mm=."))
         radius_mm = positive_number("radius_mm", radius_mm)
         offsets, text = (
             sphere_offsets(space.affine[:3, :3], radius_mm, grid),
@@ -48,11 +42,7 @@ def choose_shape(
         )
     if len(offsets) == 1:
         size = " × ".join(f"{side:.3g}" for side in space.voxel_size_mm)
-        notes.append(
-            warn("Searchlight", f"Voxels are {size} mm, so {text} holds only its centre. Enlarge it.")
-        )
-    text = (
-        f"This was done in {text} around each centre ({len(offsets)} voxels, fewer at the edge of the mask)."
-    )
+        notes.append(warn("Searchlight", f"Voxels are {size} mm, so {text} holds only its centre. Enlarge it."))
+    text = f"This was done in {text} around each centre ({len(offsets)} voxels, fewer at the edge of the mask)."
     settings = {"radius_mm": radius_mm, "radius_voxels": radius_voxels, "cube": cube}
     return offsets, settings, [*notes, Note("method", "Searchlight", text)]

@@ -66,15 +66,11 @@ def searchlight(
     """Map where the brain carries information about the classes."""
     inputs.check()
     options = analysis.keywords() | test.keywords() | spheres.keywords()
-    _analyse(
-        vx.SearchlightResult, lambda: vx.searchlight(inputs.patterns(analysis.conditions()), **options), out
-    )
+    _analyse(vx.SearchlightResult, lambda: vx.searchlight(inputs.patterns(analysis.conditions()), **options), out)
 
 
 @app.command
-def demo(
-    study: str = "planted", /, *, test: DemoPermutations = _DEMO_TEST, out: Out = Path("demo-output")
-) -> None:
+def demo(study: str = "planted", /, *, test: DemoPermutations = _DEMO_TEST, out: Out = Path("demo-output")) -> None:
     """Simulate an experiment with a planted signal, and find it with a searchlight.
 
     Parameters

@@ -25,9 +25,7 @@ def build(text: str, flag: str, kinds: Collection[str]) -> Any:
     except InputError:
         raise
     except (SyntaxError, TypeError, ValueError, RecursionError) as error:
-        raise InputError(
-            f"{flag} is {text!r}, which cannot be read ({error}). Write it as in Python."
-        ) from error
+        raise InputError(f"{flag} is {text!r}, which cannot be read ({error}). Write it as in Python.") from error
 
 
 def _value(node: ast.expr, kinds: Collection[str]) -> Any:

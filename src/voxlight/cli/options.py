@@ -26,9 +26,7 @@ Files = Annotated[tuple[Path, ...] | None, _SEVERAL]
 Names = Annotated[tuple[str, ...] | None, _SEVERAL]
 Out = Annotated[
     Path,
-    Parameter(
-        group=OUTPUT, help="The folder for the result. Only files that voxlight wrote are ever replaced."
-    ),
+    Parameter(group=OUTPUT, help="The folder for the result. Only files that voxlight wrote are ever replaced."),
 ]
 
 _WORDS = {"none": None, "true": True, "false": False}

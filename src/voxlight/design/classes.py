@@ -38,9 +38,7 @@ class Classes:
 def number_values(values: pd.Series) -> tuple[NDArray[np.intp], list[str]]:
     """Number a column's values by first appearance, and spell them. 1, 1.0 and "1" are one value."""
     numbers, distinct = pd.factorize(values, use_na_sentinel=False)
-    merged, text = pd.factorize(
-        np.array([MISSING[0] if pd.isna(v) else as_text(v) for v in distinct], object)
-    )
+    merged, text = pd.factorize(np.array([MISSING[0] if pd.isna(v) else as_text(v) for v in distinct], object))
     return merged[numbers], list(text)
 
 
@@ -77,9 +75,7 @@ def _group_labels(classes: Any, text: list[str], target: str) -> dict[Any, list[
     numbers, taken = {label: number for number, label in enumerate(text)}, set()
     groups: dict[Any, list[int]] = {}
     for name, members in pairs:
-        members = (
-            [members] if isinstance(members, str) or not isinstance(members, Iterable) else list(members)
-        )
+        members = [members] if isinstance(members, str) or not isinstance(members, Iterable) else list(members)
         if not members:
             raise InputError(f"Class {name!r} has no labels. List at least one, or remove the class.")
         for member in members:

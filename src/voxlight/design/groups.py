@@ -36,6 +36,4 @@ def members(groups: Groups) -> list[NDArray[np.intp]]:
 
 def tabulate(rows: NDArray[np.integer], columns: NDArray[np.integer], shape: tuple[int, int]) -> Groups:
     """Count the samples in each cell of two groupings."""
-    return np.bincount(rows.astype(np.intp) * shape[1] + columns, minlength=shape[0] * shape[1]).reshape(
-        shape
-    )
+    return np.bincount(rows.astype(np.intp) * shape[1] + columns, minlength=shape[0] * shape[1]).reshape(shape)

@@ -50,8 +50,7 @@ def lay_out(samples: pd.DataFrame, classes: Classes, pool_subjects: bool) -> Lay
             "pooled unless you ask. Analyse each subject alone, or give pool_subjects=True or folds='subject'."
         )
     subjects, sessions, runs = (
-        crossed(everywhere[rows], *(parts[key][0] for key in RUN_KEY[:depth] if key in parts))
-        for depth in (1, 2, 3)
+        crossed(everywhere[rows], *(parts[key][0] for key in RUN_KEY[:depth] if key in parts)) for depth in (1, 2, 3)
     )
     all_runs = crossed(everywhere, *(number_values(samples[key])[0] for key in keys))
     order = np.lexsort((onsets(samples, rows), all_runs))
@@ -89,7 +88,5 @@ def _complete(samples: pd.DataFrame, name: str) -> tuple[Groups, list[str]]:
 def _name_runs(parts: dict[str, tuple[Groups, list[str]]], runs: Groups) -> list[str]:
     shown = {key: part for key, part in parts.items() if len(part[1]) > 1 or key == "run"}
     prefix = {"subject": "sub-", "session": "ses-", "run": "run-" if len(shown) > 1 else ""}
-    names = (
-        " ".join(prefix[key] + text[codes[i]] for key, (codes, text) in shown.items()) for i in firsts(runs)
-    )
+    names = (" ".join(prefix[key] + text[codes[i]] for key, (codes, text) in shown.items()) for i in firsts(runs))
     return [name or "all" for name in names]

@@ -60,10 +60,16 @@ class Neighborhoods:
 
     def reached(self, centers: Ints) -> Ints:
         """List the members around any of the centres."""
-        hit, places = np.zeros(len(self.places) + 1, bool), self.places[centers]
-        for step in self.steps:
-            hit[self.lookup[places + step]] = True
-        return np.flatnonzero(hit[:-1])
+        hit = np.zeros(len(self.places) + 1, np.bool_)
+        _mark_members(self.lookup, self.places[centers], self.steps, hit)
+        return np.flatnonzero(hit[1:])
+
+
+@kernel
+def _mark_members(lookup: Ints, places: Ints, steps: Ints, hit: Ints) -> None:
+    for place in places:
+        for step in steps:
+            hit[np.uint32(lookup[np.uint64(place + step)] + 1)] = True
 
 
 @kernel

@@ -52,9 +52,7 @@ class Exchange:
 
 def _count_orders(labels: Groups) -> int:
     counts = np.bincount(labels)
-    return prod(
-        comb(total, count) for total, count in zip(np.cumsum(counts).tolist(), counts.tolist(), strict=True)
-    )
+    return prod(comb(total, count) for total, count in zip(np.cumsum(counts).tolist(), counts.tolist(), strict=True))
 
 
 def _list_orders(labels: Groups) -> Iterator[Groups]:

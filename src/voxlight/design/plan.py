@@ -65,9 +65,7 @@ class Design:
     def counts(self) -> pd.DataFrame:
         """The number of samples of each class in each run."""
         names, runs = self.classes.text, self.layout.run_names
-        return pd.DataFrame(
-            tabulate(self.layout.codes, self.layout.runs, (len(names), len(runs))), names, runs
-        )
+        return pd.DataFrame(tabulate(self.layout.codes, self.layout.runs, (len(names), len(runs))), names, runs)
 
 
 def plan(samples: pd.DataFrame, question: Question) -> Design:
@@ -102,9 +100,7 @@ def plan(samples: pd.DataFrame, question: Question) -> Design:
         "n_permutations": n_permutations,
         "n_labelings": min(map(len, nulls)),
         "exact": bool(exchanges) and all(e.count(layout.codes) <= n_permutations + 1 for e in exchanges),
-        "smallest_p": max(float(1 + np.sum(null == 0)) / (1 + len(null)) for null in nulls)
-        if exchanges
-        else None,
+        "smallest_p": max(float(1 + np.sum(null == 0)) / (1 + len(null)) for null in nulls) if exchanges else None,
         "shuffle": exchanges[0].text if exchanges else None,
         "seed": seed,
         "n_samples": len(layout.codes),
@@ -129,9 +125,7 @@ def _levels(layout: Layout, across: str | None) -> tuple[Groups, list[str]]:
         return np.zeros(len(layout.codes), np.intp), []
     levels, names = layout.levels(across)
     if len(names) < 2:
-        raise InputError(
-            f"across={across!r} needs at least 2 levels, but has only {listing(names)}. Remove it."
-        )
+        raise InputError(f"across={across!r} needs at least 2 levels, but has only {listing(names)}. Remove it.")
     counts = tabulate(levels, layout.codes, (len(names), layout.codes.max() + 1))
     if not counts.all():
         raise InputError(
@@ -165,9 +159,7 @@ def _check_folds(rounds: Sequence[Round], labelings: Labelings, classes: Classes
             "2 folds: load more runs, leave the class out with classes=, or choose other folds."
         )
     if len(untested) and untested[0, 0] == 0:
-        raise InputError(
-            f"No fold tests class {classes.text[untested[0, 1]]!r}. Give folds that test every class."
-        )
+        raise InputError(f"No fold tests class {classes.text[untested[0, 1]]!r}. Give folds that test every class.")
     if fault is not None or len(untested):
         raise InputError(
             "Under some permutations a class would be missing from a training set, or from all test sets. "
@@ -184,14 +176,8 @@ def _plan_exchanges(
         return []
     units, name = choose_units(layout, shuffle)
     if splitting.rebuild is not None and not is_nested(layout.blocks, units):
-        raise InputError(
-            f"shuffle={shuffle!r} would split the blocks that {splitting.setting} holds out. Remove it."
-        )
-    tests = (
-        []
-        if splitting.rebuild is not None or shuffle == "classes"
-        else [test for _, test in splitting.splits]
-    )
+        raise InputError(f"shuffle={shuffle!r} would split the blocks that {splitting.setting} holds out. Remove it.")
+    tests = [] if splitting.rebuild is not None or shuffle == "classes" else [test for _, test in splitting.splits]
     if shuffle == "classes":
         units = crossed(units, levels)
     # A shared code needs two informative levels, so each null hypothesis lets one level keep its labels.
@@ -238,9 +224,7 @@ def _test_notes(settings: dict[str, Any], question: Question) -> list[Note]:
         )
     notes = [Note("method", "Permutations", text)]
     if question.shuffle is None:
-        notes.append(
-            Note("choice", "Permutations", f"Labels are exchanged {how}. Override this with shuffle=.")
-        )
+        notes.append(Note("choice", "Permutations", f"Labels are exchanged {how}. Override this with shuffle=."))
     if settings["smallest_p"] >= 0.05:
         fix = "It takes more runs or blocks." if settings["exact"] else "Raise n_permutations, or add runs."
         text = (

@@ -77,9 +77,7 @@ class BlockFolds:
     repeats: int = 1
 
     def describe(self) -> str:
-        return (
-            f"{self.k}-fold cross-validation with blocks of every run in each fold{_repeated(self.repeats)}"
-        )
+        return f"{self.k}-fold cross-validation with blocks of every run in each fold{_repeated(self.repeats)}"
 
     def hold_out(self, classes: Groups, runs: Groups, rng: np.random.Generator) -> Iterator[HeldOut]:
         _check_counts(self, len(classes), "blocks or trials")
@@ -171,9 +169,7 @@ def split_as_given(layout: Layout, splits: object) -> list[Split]:
                 f"Fold {number} both trains and tests on samples {listing(np.flatnonzero(train & test))}, "
                 "which would inflate the accuracy. Keep each sample on one side."
             )
-        checked.append(
-            (np.flatnonzero(train[layout.samples.index]), np.flatnonzero(test[layout.samples.index]))
-        )
+        checked.append((np.flatnonzero(train[layout.samples.index]), np.flatnonzero(test[layout.samples.index])))
     return checked
 
 

@@ -30,9 +30,7 @@ class Splitting:
 def split_samples(layout: Layout, folds: FoldChoice, seed: int) -> Splitting:
     """Split the samples as the user asked."""
     if isinstance(folds, str):
-        return Splitting(
-            schemes.split_by_column(layout, folds), f"leave-one-{folds}-out cross-validation", folds
-        )
+        return Splitting(schemes.split_by_column(layout, folds), f"leave-one-{folds}-out cross-validation", folds)
     if isinstance(folds, FixedScheme):
         return Splitting(folds.split(layout, _generator(seed)), folds.describe(), repr(folds))
     if not isinstance(folds, LabelScheme):
@@ -80,9 +78,7 @@ def between_levels(levels: Groups, trained: int, held: int) -> Callable[[Split],
     return lambda split: [(split[0][levels[split[0]] == trained], split[1][levels[split[1]] == held])]
 
 
-def make_rounds(
-    layout: Layout, splitting: Splitting, levels: Groups, labelings: Labelings, seed: int
-) -> list[Round]:
+def make_rounds(layout: Layout, splitting: Splitting, levels: Groups, labelings: Labelings, seed: int) -> list[Round]:
     """Make the folds of every labeling. Labelings that have a fold in common share its work."""
     pick = across_levels(levels)
     if splitting.rebuild is None:

@@ -20,9 +20,7 @@ def check_timing(layout: Layout) -> list[Note]:
     codes, runs = layout.codes[blocks], crossed(layout.runs[blocks])
     places = np.arange(len(blocks)) - firsts(runs)[runs]
     each = np.arange(len(blocks))
-    labelings = np.vstack(
-        [codes, Exchange(each, each, runs, "").draw(codes, _DRAWS, np.random.default_rng(0))]
-    )
+    labelings = np.vstack([codes, Exchange(each, each, runs, "").draw(codes, _DRAWS, np.random.default_rng(0))])
     centred = places - (np.bincount(runs)[runs] - 1) / 2
     by_place = np.concatenate(members(places))
     agreement = trend = np.zeros(len(labelings))

@@ -15,7 +15,7 @@ from voxlight.jit.compiler import kernel
 from voxlight.jit.vectors import Floats, Ints
 from voxlight.models.base import Cost, Decisions, Model, Size, Targets, count_classes, count_scores
 
-_STEP_S = (0.03, 0.1)  # shorter steps lose time to Python; longer ones leave workers idle at the end
+_STEP_S = (0.03, 0.15)  # shorter steps lose time to Python; longer ones leave workers idle at the end
 _TILE_SCORES = 1 << 21
 _STEP_DECISIONS = 1 << 23
 _TILE_MEMBERS = 1 << 22
@@ -45,7 +45,7 @@ class Decoding:
         n_sets, n_features, n_classes = source.n_sets, source.typical_size, count_classes(self._labelings)
         costs = [self._model.cost(_size(each, source, n_classes)) for each in self._rounds]
         per_set = sum(_seconds(each, cost) for each, cost in zip(self._rounds, costs, strict=True))
-        step_s = float(np.clip(n_sets * per_set / 50, *_STEP_S))
+        step_s = float(np.clip(n_sets * per_set / 30, *_STEP_S))
         batch = costs[0].batch
         size = max(int(step_s / per_set) // batch, 1) * batch
         per_labeling = count_scores(n_classes) * int(self._n_tests.max())
@@ -56,9 +56,7 @@ class Decoding:
         )
         size = max(min(size, n_sets, *limits), 1)
         most = max(_STEP_DECISIONS // (size * per_labeling), 1)
-        steps = [
-            s for r, cost in zip(self._rounds, costs, strict=True) for s in _cut(r, cost, step_s / size, most)
-        ]
+        steps = [s for r, cost in zip(self._rounds, costs, strict=True) for s in _cut(r, cost, step_s / size, most)]
         return Schedule(size, steps, n_sets * per_set)
 
     def step(self, data: Floats, sets: Sets, step: Round) -> _Part:
@@ -78,9 +76,7 @@ class Decoding:
             if sums is None:
                 sums = np.zeros((3, len(part.sizes), len(self._labelings)))
             first, last = part.labelings[[0, -1]]
-            sums[:, :, slice(first, last + 1) if last - first < len(part.labelings) else part.labelings] += (
-                part.sums
-            )
+            sums[:, :, slice(first, last + 1) if last - first < len(part.labelings) else part.labelings] += part.sums
             n_unconverged += part.true.n_unconverged
             if first == 0:
                 true.append(part.true)

@@ -36,9 +36,7 @@ class Spool:
             count, done, parts = min(together, self._n_maps - start), 0, []
             for width in self._widths:
                 self._file.seek(4 * (done * self._n_maps + start * width))
-                parts.append(
-                    np.frombuffer(self._file.read(4 * count * width), np.float32).reshape(count, width)
-                )
+                parts.append(np.frombuffer(self._file.read(4 * count * width), np.float32).reshape(count, width))
                 done += width
             yield from np.hstack(parts)
 

@@ -73,9 +73,7 @@ def sweep(measure: Measure, source: Source, *, workers: int, title: str) -> Iter
             for step in schedule.steps:
                 yield lambda take=take, step=step: measure.step(*take(), step)  # type: ignore[misc]
 
-    with map_in_threads(
-        tasks(), len(places) * len(schedule.steps), workers, title, schedule.seconds
-    ) as parts:
+    with map_in_threads(tasks(), len(places) * len(schedule.steps), workers, title, schedule.seconds) as parts:
         for place in places:
             yield Tile(place, measure.finish(islice(parts, len(schedule.steps))))
 

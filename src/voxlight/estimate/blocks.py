@@ -96,9 +96,7 @@ def _are_blocks(blocks: Ints, repeating: Bools, labels: Ints, runs: Ints, steps:
     chance = ((counts * (counts - 1)).sum(axis=1) / np.maximum(n * (n - 1), 1))[runs[1:][near]]
     if (chance == 1).all():
         # Each run has one label, so only the timing can show blocks.
-        return bool(
-            np.mean(np.abs(steps[near] - np.median(steps[near])) <= 0.25 * steps[near]) >= _NEARLY_ALL
-        )
+        return bool(np.mean(np.abs(steps[near] - np.median(steps[near])) <= 0.25 * steps[near]) >= _NEARLY_ALL)
     excess = (np.diff(labels)[near] == 0).sum() - chance.sum()
     return bool(excess > _MIN_Z * np.sqrt((chance * (1 - chance)).sum()))
 

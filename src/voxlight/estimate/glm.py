@@ -61,9 +61,7 @@ def separate_glms(design: Design, *, relative: bool = False) -> Estimator:
     With ``relative``, estimates are differences from the others' response, which needs no baseline.
     """
     events = remove(design.events, design.removed)
-    total = events.sum(axis=1, keepdims=True) + remove(design.others, design.removed).sum(
-        axis=1, keepdims=True
-    )
+    total = events.sum(axis=1, keepdims=True) + remove(design.others, design.removed).sum(axis=1, keepdims=True)
     rest = np.broadcast_to(total, events.shape) if relative else total - events
     floor = _TINY * _energy(design)
     # Frisch-Waugh: an event's coefficient is that of the part of it which the rest do not explain.

@@ -32,13 +32,9 @@ def read_events(source: TableSource, name: str, label: str) -> pd.DataFrame:
         raise InputError(f"{error} Name the column of labels with label= (--label).")
     labels = table[key].astype(object).infer_objects()
     others = table.drop(columns=[key, "onset", "duration"]).rename(columns={"condition": "events_condition"})
-    events = pd.concat(
-        [pd.DataFrame({"condition": labels, "onset": onsets, "duration": durations}), others], axis=1
-    )
+    events = pd.concat([pd.DataFrame({"condition": labels, "onset": onsets, "duration": durations}), others], axis=1)
     twice = events.duplicated(["condition", "onset"]) & _is_task(events)
-    _refuse_first(
-        table.onset, twice, name, "An earlier row has the same onset and label. Remove one of them."
-    )
+    _refuse_first(table.onset, twice, name, "An earlier row has the same onset and label. Remove one of them.")
     return events.sort_values(["onset", "duration"], kind="stable", ignore_index=True)
 
 
@@ -79,9 +75,7 @@ def fill_durations(tables: list[pd.DataFrame]) -> tuple[list[pd.DataFrame], list
 def review_events(tables: list[pd.DataFrame], lengths_s: list[float]) -> list[Note]:
     """Warn of what is allowed, but is more often a slip."""
     notes = []
-    shares = [
-        (table.onset + table.duration).max() / end for table, end in zip(tables, lengths_s, strict=True)
-    ]
+    shares = [(table.onset + table.duration).max() / end for table, end in zip(tables, lengths_s, strict=True)]
     if np.median(shares) < 0.5 and max(len(table) for table in tables) > 2:
         text = (
             f"The events end {np.median(shares):.0%} of the way through a typical run. Check that the onsets "

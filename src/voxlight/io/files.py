@@ -54,8 +54,7 @@ def refuse_repeats(sources: Sequence[object], name: str) -> None:
         if seen.setdefault(identity, place) != place:
             what = source if isinstance(source, Path) else "The same object"
             raise InputError(
-                f"{what} is given twice in {name}, as number {seen[identity]} and number {place}. "
-                "Give each once."
+                f"{what} is given twice in {name}, as number {seen[identity]} and number {place}. Give each once."
             )
 
 

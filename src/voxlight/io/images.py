@@ -44,13 +44,9 @@ class Scan:
     def grid(self) -> Volume:
         """Every voxel of the image's grid."""
         header = self.image.header
-        codes = (
-            [int(header[key]) for key in ("sform_code", "qform_code")] if hasattr(header, "get_sform") else []
-        )
+        codes = [int(header[key]) for key in ("sform_code", "qform_code")] if hasattr(header, "get_sform") else []
         affine = np.array(self.image.affine, dtype=np.float64)
-        return Volume(
-            np.ones(self.image.shape[:3], dtype=bool), affine, next(filter(None, codes), 0 if codes else 2)
-        )
+        return Volume(np.ones(self.image.shape[:3], dtype=bool), affine, next(filter(None, codes), 0 if codes else 2))
 
     @property
     def data_file(self) -> Path | None:
@@ -78,8 +74,7 @@ def open_image(source: ImageSource, name: str) -> Scan:
             image = nib.load(path)
         except _HEADER_ERRORS as error:
             raise InputError(
-                f"{path} ({name}) is not an image, or is truncated or damaged ({error}). "
-                "Give a complete NIfTI file."
+                f"{path} ({name}) is not an image, or is truncated or damaged ({error}). Give a complete NIfTI file."
             ) from error
     if not isinstance(image, SpatialImage):
         what = source if is_path(source) else name

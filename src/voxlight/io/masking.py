@@ -41,9 +41,7 @@ def choose_space(scans: Sequence[Scan], mask: ImageSource | None) -> tuple[Volum
         )
         notes = [Note("choice", "mask", text)]
     size = " × ".join(f"{length:.3g}" for length in grid.voxel_size_mm)
-    method = Note(
-        "method", "mask", f"Data were taken from the {selected.sum():,} voxels ({size} mm) that {rule}."
-    )
+    method = Note("method", "mask", f"Data were taken from the {selected.sum():,} voxels ({size} mm) that {rule}.")
     return replace(grid, mask=selected), [method, *notes]
 
 

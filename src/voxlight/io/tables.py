@@ -24,9 +24,7 @@ _TIMES = ("onset", "duration")
 STANDARD_COLUMNS = (*_TIMES, "trial_type", "condition", "block", *RUN_KEY)
 _SEPARATORS = "\t;,| "
 _LINES_SEARCHED = 50
-_NUMBER = {
-    mark: re.compile(rf"[-+−]?(\d+[{mark}]?\d*|[{mark}]\d+)([eE][-+]?\d+)?", re.ASCII) for mark in ".,"
-}
+_NUMBER = {mark: re.compile(rf"[-+−]?(\d+[{mark}]?\d*|[{mark}]\d+)([eE][-+]?\d+)?", re.ASCII) for mark in ".,"}
 _THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
 _ZERO_PADDED = re.compile(r"0\d+")
 
@@ -81,9 +79,7 @@ def review_labels(labels: pd.Series) -> list[Note]:
     for label in labels.dropna().map(as_text).unique():
         plain = unicodedata.normalize("NFKC", label).casefold().strip().rstrip(".")
         if (first := spellings.setdefault(plain, label)) != label:
-            text = (
-                f"The label {label!r} was kept apart from {first!r}. If they are the same, spell them alike."
-            )
+            text = f"The label {label!r} was kept apart from {first!r}. If they are the same, spell them alike."
             notes.append(warn("labels", text))
     return notes
 
@@ -118,9 +114,7 @@ def _split(text: str, path: Path) -> tuple[list[str], Rows]:
     start = _header_row(rows)
     line, header = rows[start]
     if _has_numbers(header) and not _standard_count(header):
-        raise InputError(
-            f"{path} has no header: line {line} holds {listing(header)}. Add a first row of column names."
-        )
+        raise InputError(f"{path} has no header: line {line} holds {listing(header)}. Add a first row of column names.")
     return header, [row for row in rows[start + 1 :] if row[1] != header]
 
 
@@ -195,18 +189,13 @@ def _columns(header: list[str], body: Rows, path: Path) -> dict[str, list[str]]:
                 f"{len(header)} ({listing(header)}). Name every column, and put cells that hold the "
                 "separator, such as numbers with decimal commas, in quotation marks."
             )
-    return {
-        name: [cells[i] if i < len(cells) else "" for _, cells in body]
-        for i, name in enumerate(header)
-        if name
-    }
+    return {name: [cells[i] if i < len(cells) else "" for _, cells in body] for i, name in enumerate(header) if name}
 
 
 def _has_row_numbers(header: list[str], body: Rows) -> bool:
     """Recognise R's write.table, which numbers the rows and gives that column no header cell."""
     return all(
-        len(cells) == len(header) + 1 and cells[-1] and cells[0] == str(i)
-        for i, (_, cells) in enumerate(body, 1)
+        len(cells) == len(header) + 1 and cells[-1] and cells[0] == str(i) for i, (_, cells) in enumerate(body, 1)
     )
 
 

@@ -21,9 +21,7 @@ _MAX_THREADS = 8
 _ROUNDING_ALLOWED = 1e-4
 
 
-def map_scans(
-    task: Callable[[Scan, Chunks], T], scans: Sequence[Scan], mask: NDArray[np.bool_]
-) -> Iterator[T]:
+def map_scans(task: Callable[[Scan, Chunks], T], scans: Sequence[Scan], mask: NDArray[np.bool_]) -> Iterator[T]:
     """Run a task on each scan, in threads, and yield the results in order.
 
     The task gets the scan's values within the mask, in chunks of shape (a few volumes, n_voxels).

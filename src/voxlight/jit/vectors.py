@@ -6,6 +6,7 @@ Loads and stores are unchecked, so arrays are padded to whole vectors (see `alig
 
 import operator
 from collections.abc import Callable
+from ctypes import addressof, c_char
 from math import prod
 from typing import Any
 
@@ -49,9 +50,8 @@ def aligned(*shape: int, dtype: DTypeLike = np.float32) -> NDArray[Any]:
     """Make an array of zeros that starts on a cache line, with its last axis padded to whole vectors."""
     shape = (*shape[:-1], padded(shape[-1]))
     size = prod(shape)
-    store = np.zeros(size + 16 + LANES, dtype)  # a load may overrun the last row by less than a vector
-    start = -store.ctypes.data % 64 // store.itemsize
-    return store[start : start + size].reshape(shape)
+    store = np.zeros(size + 16 + 4 * LANES, dtype)  # loads may overrun the last row by a few vectors
+    return np.ndarray(shape, dtype, store, -addressof(c_char.from_buffer(store)) % 64)  # type: ignore[arg-type]
 
 
 class VectorType(types.Type):
@@ -119,9 +119,7 @@ def store(_: Any, array: Any, value: Any, *where: Any) -> Any:
 def splat(_: Any, value: Any) -> Any:
     """Make a float32 vector with one value in every lane."""
     vector = VectorType(types.float32)
-    return vector(value), lambda context, builder, _, args: emit_vector(
-        context, builder, *args, value, vector
-    )
+    return vector(value), lambda context, builder, _, args: emit_vector(context, builder, *args, value, vector)
 
 
 @intrinsic

@@ -9,7 +9,7 @@ import numpy as np
 from voxlight.design.folds import Fold, tested
 from voxlight.design.sets import Sets
 from voxlight.jit.compiler import helper, kernel
-from voxlight.jit.vectors import LANES, Floats, Ints, aligned, load, padded, splat, store, where_less
+from voxlight.jit.vectors import LANES, Floats, Ints, aligned, load, splat, store, where_less
 from voxlight.models.base import Cost, Data, Decisions, Size, Targets, blank, count_classes
 from voxlight.models.scaling import Scaling, describe_scaling, split_for_scaling
 
@@ -64,7 +64,7 @@ class GNB:
                 starts=np.zeros((len(folds), k + 1), np.int64),
                 moments=aligned(4, k, _WIDTH),
                 block=aligned(n_scores * n_tests, _WIDTH),
-                terms=aligned(len(blocks) * _WIDTH + 4, padded(n_scores * n_tests)),
+                terms=aligned(len(blocks) * _WIDTH, n_scores * n_tests),
                 sums=aligned(n_scores * n_tests + 4 * LANES),
             )
             out = decisions.values[part].reshape(len(own), len(targets), -1)
@@ -186,9 +186,7 @@ def _fit(block: Floats, order: Ints, starts: Ints, pooled: bool, moments: Floats
             shift, between = shift + away * share, between + away * away * share
         floor = _SMOOTHING * (within + between - shift * shift)
         for c in range(k):
-            variance = (
-                within if pooled else load(moments, _SQUARES, c, at) * (1 / (starts[c + 1] - starts[c]))
-            )
+            variance = within if pooled else load(moments, _SQUARES, c, at) * (1 / (starts[c + 1] - starts[c]))
             store(moments, where_less(1e-30, floor, 0.5 / (variance + floor), 0.0), _PRECISION, c, at)
     for c in range(1, 1 if pooled else k):
         for lane in range(_WIDTH):

@@ -27,9 +27,7 @@ def choose_model(model: Any, samples: pd.DataFrame, seed: int) -> Model:
     if len(set(kinds)) < len(kinds):
         raise InputError(f"{model!r} uses one kind of wrapper twice. Use each once.")
     if RegressConfounds in kinds[1:]:
-        raise InputError(
-            f"In {model!r}, confounds must be removed first. Make RegressConfounds the outermost."
-        )
+        raise InputError(f"In {model!r}, confounds must be removed first. Make RegressConfounds the outermost.")
     if Tuned in kinds:
         _check_tunable(core(chosen))
     return chosen.bind(samples) if isinstance(chosen, RegressConfounds) else chosen
@@ -47,14 +45,10 @@ def _resolve(model: Any, seed: int) -> Any:
 
 def _check_tunable(model: Any) -> None:
     if not hasattr(model, "TUNES"):
-        raise InputError(
-            f"Tuned searches C or the penalty, which {model!r} lacks. Give it an SVM, Ridge or Logistic."
-        )
+        raise InputError(f"Tuned searches C or the penalty, which {model!r} lacks. Give it an SVM, Ridge or Logistic.")
     name = model.TUNES[0]
     if getattr(model, name) != getattr(type(model)(), name):
-        raise InputError(
-            f"Tuned would override the {name} of {model!r}. Leave it out, and give Tuned a grid."
-        )
+        raise InputError(f"Tuned would override the {name} of {model!r}. Leave it out, and give Tuned a grid.")
 
 
 def gives_probabilities(model: Model) -> bool:

@@ -46,11 +46,7 @@ class Correlation:
             for fold, place in zip(folds, places, strict=True):
                 n, n_test = len(fold.train), len(fold.test)
                 rows = np.concatenate([fold.train, fold.test])
-                x = (
-                    scale(columns, fold, True).astype(float)
-                    if self.scaling == "zscore"
-                    else columns.take(rows, axis=1)
-                )
+                x = scale(columns, fold, True).astype(float) if self.scaling == "zscore" else columns.take(rows, axis=1)
                 tests = aligned(len(x), n_test, dtype=np.float64)
                 tests[:, :n_test] = x[:, n : n + n_test]
                 for start in range(0, len(targets), together):

@@ -49,21 +49,13 @@ def adopt(estimator: Any, seed: int) -> Estimator:
     """Check a classifier, and seed a copy of it wherever it has no seed, so that results can be repeated."""
     from sklearn.base import clone, is_classifier
 
-    if (
-        isinstance(estimator, type)
-        or not hasattr(estimator, "__sklearn_tags__")
-        or not is_classifier(estimator)
-    ):
-        raise InputError(
-            f"model is {estimator!r}, which is not a scikit-learn classifier. Give one, as in SVC()."
-        )
+    if isinstance(estimator, type) or not hasattr(estimator, "__sklearn_tags__") or not is_classifier(estimator):
+        raise InputError(f"model is {estimator!r}, which is not a scikit-learn classifier. Give one, as in SVC().")
     copy = clone(estimator)
     parameters = copy.get_params()
     for name, value in parameters.items():
         if name.endswith("class_weight") and isinstance(value, dict):
-            raise InputError(
-                f"{name} is {value!r}, but permutations change which class is which. Use 'balanced'."
-            )
+            raise InputError(f"{name} is {value!r}, but permutations change which class is which. Use 'balanced'.")
     unseeded = (name for name, value in parameters.items() if name.endswith("random_state") and value is None)
     return Estimator(copy.set_params(**dict.fromkeys(unseeded, seed % 2**32)))
 
@@ -79,9 +71,7 @@ def _score(fitted: Any, x: Floats, n_classes: int) -> tuple[Floats, bool]:
     if scores.shape[1] == 1:
         scores = np.hstack([np.zeros_like(scores), scores])
     by_pair = any(value == "ovo" for value in fitted.get_params().values() if isinstance(value, str))
-    graded = (
-        scores.shape[1] == n_classes and not (by_pair and n_classes == 3) and bool(np.isfinite(scores).all())
-    )
+    graded = scores.shape[1] == n_classes and not (by_pair and n_classes == 3) and bool(np.isfinite(scores).all())
     if not graded:
         scores = np.eye(n_classes, dtype=np.float32)[predicted]
     overruled = scores.argmax(axis=1) != predicted

@@ -46,9 +46,7 @@ def stack_grams(fit: Fit, extra_bytes: int = 0) -> Iterator[tuple[Grams, Floats]
 @kernel
 def _fill(grams: Grams) -> None:
     for s in range(len(grams.matrices)):
-        fill_upper(
-            grams.matrices[s], grams.scaled, grams.indices[grams.indptr[s] : grams.indptr[s + 1]], grams.n
-        )
+        fill_upper(grams.matrices[s], grams.scaled, grams.indices[grams.indptr[s] : grams.indptr[s + 1]], grams.n)
         mirror(grams.matrices[s], grams.n)
 
 

@@ -86,9 +86,7 @@ class Logistic:
         weights = C * fit.n_train / k / count_by_class(fit.labels, k)
         state, scores = aligned(8, n_rows, fit.n_train), aligned(n_rows, fit.scaled.shape[1] + LANES)
         return sum(
-            _solve(
-                grams, fit.labels, weights, C, residuals.make_room(grams, n_rows), state, scores, out, fit.at
-            )
+            _solve(grams, fit.labels, weights, C, residuals.make_room(grams, n_rows), state, scores, out, fit.at)
             for grams, out in stack_grams(fit)
         )
 
@@ -123,9 +121,7 @@ def _solve(
                         rho * weights[start + row // k, own[i]],
                     )
             failures += count * (not _iterate(room, residuals.rank_of(grams, s), n, k, count * k, state))
-            multiply(
-                scores, state[_MU].T, grams.matrices[s], None, n, (0, count * k), (n, n + grams.n_test), 0
-            )
+            multiply(scores, state[_MU].T, grams.matrices[s], None, n, (0, count * k), (n, n + grams.n_test), 0)
             for row in range(count * k):
                 bias, c = 0.0, row % k
                 for i in range(n):
@@ -192,9 +188,7 @@ def _newton_step(state: Floats, first: int, k: int, i: int) -> Vector:
 def _exp(x: Vector) -> Vector:
     """Give exp(x) for x ≤ 0, as the 32nd power of a Taylor polynomial. Below -30 it stays at exp(-30)."""
     t = larger(x, -30.0) * (1 / 32)
-    value = 1 + t * (
-        1 + t * (1 / 2 + t * (1 / 6 + t * (1 / 24 + t * (1 / 120 + t * (1 / 720 + t * (1 / 5040))))))
-    )
+    value = 1 + t * (1 + t * (1 / 2 + t * (1 / 6 + t * (1 / 24 + t * (1 / 120 + t * (1 / 720 + t * (1 / 5040)))))))
     for _ in range(5):
         value *= value
     return value

@@ -63,9 +63,7 @@ def fit_means(fit: Fit, is_lda: bool, setting: float) -> int:
     _average_classes(fit.labels, work.counts, work.means)
     needs_means = is_lda or bool((work.counts != n / k).any())
     shape = n, fit.n_test, largest < n, direct, needs_means
-    return _solve(
-        fit.scaled, fit.sets.indptr, fit.sets.indices, shape, is_lda, setting, work, fit.out, fit.at
-    )
+    return _solve(fit.scaled, fit.sets.indptr, fit.sets.indices, shape, is_lda, setting, work, fit.out, fit.at)
 
 
 @kernel
@@ -124,9 +122,7 @@ def _solve(
 
 
 @helper
-def _fill_system(
-    scaled: Floats, features: Ints, n: int, n_test: int, primal: bool, n_rows: int, work: _Work
-) -> None:
+def _fill_system(scaled: Floats, features: Ints, n: int, n_test: int, primal: bool, n_rows: int, work: _Work) -> None:
     """Lay out the system without λ. The probes are ``n_rows`` of the means, or the identity if that is 0."""
     side, system = features.size if primal else n, work.system
     if primal:
@@ -161,9 +157,7 @@ def _fill_system(
 
 
 @helper
-def _shrink(
-    scaled: Floats, features: Ints, n: int, side: int, weight: float, system: Floats
-) -> tuple[float, float]:
+def _shrink(scaled: Floats, features: Ints, n: int, side: int, weight: float, system: Floats) -> tuple[float, float]:
     """Give λ and the gain such that the shrunk total covariance is (XᵀX + λI)/gain (Ledoit and Wolf 2004)."""
     p, trace, squares, fourths = features.size, 0.0, 0.0, 0.0
     for i in range(side):
@@ -245,9 +239,7 @@ def _score_two(labeling: int, shape: tuple, is_lda: bool, gain: float, work: _Wo
 
 
 @helper
-def _score_many(
-    labeling: int, shape: tuple, is_lda: bool, gain: float, work: _Work, out: Floats, at: int
-) -> None:
+def _score_many(labeling: int, shape: tuple, is_lda: bool, gain: float, work: _Work, out: Floats, at: int) -> None:
     """Ridge centres each class's S on its mean over the class means. LDA takes the means' scatter out of P
     by Woodbury's identity, which multiplies S and Γ by (I - ΓN)⁻¹, with the class sizes in N."""
     small, counts, n_test = work.small, work.counts[labeling], shape[1]

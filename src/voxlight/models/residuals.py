@@ -68,9 +68,7 @@ def factor(grams: Grams, s: int, rho: float, room: Residuals) -> float:
                     product += tail[j] * other[j]
                 system[k, i] = product
         else:
-            lift = (
-                np.float64(gram[0, 0]) / n
-            )  # leaves M as it is, and lifts the zero eigenvalue of a centred K
+            lift = np.float64(gram[0, 0]) / n  # leaves M as it is, and lifts the zero eigenvalue of a centred K
             for j in range(n):
                 row[j] = gram[i, j] + lift
             tail[i] = 1.0
@@ -91,9 +89,7 @@ def build(grams: Grams, s: int, rho: float, room: Residuals) -> None:
     if rank:
         for k in range(rank):
             for i in range(n):
-                room.first[i, k] = room.second[k, i] = (
-                    system[k, right + i] if k < rank - 1 else 1 / np.sqrt(n)
-                )
+                room.first[i, k] = room.second[k, i] = system[k, right + i] if k < rank - 1 else 1 / np.sqrt(n)
         return
     for i in range(n):
         for j in range(0, right, LANES // 2):
@@ -117,9 +113,7 @@ def build(grams: Grams, s: int, rho: float, room: Residuals) -> None:
 @helper
 def apply(room: Residuals, rank: int, n: int, rows: Floats, n_rows: int, out: Floats) -> None:
     """Multiply rows by M."""
-    multiply(
-        room.thin if rank else out, rows.T, room.first, None, n, (0, n_rows), (0, rank if rank else n), 0
-    )
+    multiply(room.thin if rank else out, rows.T, room.first, None, n, (0, n_rows), (0, rank if rank else n), 0)
     if rank:
         for row in range(n_rows):
             for i in range(0, n, LANES):

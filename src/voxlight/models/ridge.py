@@ -83,15 +83,11 @@ class LDA:
 
     def decide(self, data: Data, sets: Sets, folds: Sequence[Fold], targets: Targets) -> Decisions:
         weight = float(self.shrinkage or AUTOMATIC)
-        return decide_by_fold(
-            lambda fit: fit_means(fit, True, weight), self.scaling, data, sets, folds, targets
-        )
+        return decide_by_fold(lambda fit: fit_means(fit, True, weight), self.scaling, data, sets, folds, targets)
 
 
 def _cost(size: Size, width: int) -> Cost:
     n, side = size.n_train, min(size.n_train, size.n_features)
     probes = min(size.n_labelings * (size.n_classes - 1), n)
-    shared = gram_seconds(side, size.n_test, max(n, size.n_features)) + 5e-11 * side**2 * (
-        side / 3 + 2 * probes + 30
-    )
+    shared = gram_seconds(side, size.n_test, max(n, size.n_features)) + 5e-11 * side**2 * (side / 3 + 2 * probes + 30)
     return Cost(shared, (size.n_classes - 1) * (3e-8 + 3e-11 * n * width))

@@ -74,9 +74,7 @@ def _probe(model: Any, data: Floats, whole: Sets, fold: Fold, targets: Targets) 
         plain = with_core(plain, penalty=core(model).penalty or 1)
     labels = np.pad(targets, ((0, 0), (0, len(probes) - n)))
     values = (
-        by_pair(plain, True)
-        .decide(probes, whole, [replace(fold, test=np.arange(n, len(probes)))], labels)
-        .values[0, 0]
+        by_pair(plain, True).decide(probes, whole, [replace(fold, test=np.arange(n, len(probes)))], labels).values[0, 0]
     )
     weights = (values[:, 1:] - values[:, :1]) / length @ axes
     if k > 2 and isinstance(core(model), SVM):  # each class against the others, on average

@@ -19,9 +19,7 @@ _SCALES: dict[Scale, str] = {
 }
 
 
-def clean_runs(
-    runs: Sequence[Run], detrend: int, scale: Scale | Literal["auto"]
-) -> tuple[tuple[Run, ...], list[Note]]:
+def clean_runs(runs: Sequence[Run], detrend: int, scale: Scale | Literal["auto"]) -> tuple[tuple[Run, ...], list[Note]]:
     """Detrend and scale each run. See `Series.clean`."""
     if any(run.removed is not None for run in runs):
         raise InputError("This series is already clean. Call clean() once, with all the options.")
@@ -61,9 +59,7 @@ def _choose_scale(runs: Sequence[Run], scale: Scale | Literal["auto"]) -> tuple[
     if scale == "percent":
         raise InputError(f"{fault}. Use scale='zscore' or scale=None.")
     if len(centred) < len(runs):
-        return "zscore", [
-            warn("scale", f"{fault}, unlike other runs. All were z-scored. Check their origin.")
-        ]
+        return "zscore", [warn("scale", f"{fault}, unlike other runs. All were z-scored. Check their origin.")]
     text = f"{fault}, and the data kept their units. Call clean(scale='zscore') to z-score them."
     return None, [Note("choice", "scale", text)]
 

@@ -35,9 +35,7 @@ def estimate_trials(
             raise unknown(name, value, get_args(kind))
     max_vif = positive_number("max_vif", max_vif)
     used = trials.wanted.index.unique()
-    designs = [
-        _design(runs[i], trials.wanted.loc[[i]], trials.others[trials.others.index == i]) for i in used
-    ]
+    designs = [_design(runs[i], trials.wanted.loc[[i]], trials.others[trials.others.index == i]) for i in used]
     relative, reference_notes = _choose_reference(designs, trials.wanted, reference)
     estimators, chosen, method_notes = _choose_method(designs, method, relative, max_vif)
     _refuse_inflated(np.concatenate([e.vif for e in estimators]), trials.wanted, runs, chosen, max_vif)
@@ -47,9 +45,7 @@ def estimate_trials(
     )
     notes = [_describe(trials, chosen, relative), *method_notes, *reference_notes]
     if idle := [run.name for i, run in enumerate(runs) if i not in used]:
-        notes.append(
-            warn("events", f"{len(idle)} runs had no event to estimate, and were left out: {idle[0]}.")
-        )
+        notes.append(warn("events", f"{len(idle)} runs had no event to estimate, and were left out: {idle[0]}."))
     return data, notes
 
 
@@ -60,9 +56,7 @@ def _design(run: Run, wanted: pd.DataFrame, others: pd.DataFrame) -> Design:
     return Design(events, rest @ np.eye(len(names))[kinds], run.removed)
 
 
-def _choose_reference(
-    designs: list[Design], wanted: pd.DataFrame, reference: Reference
-) -> tuple[bool, list[Note]]:
+def _choose_reference(designs: list[Design], wanted: pd.DataFrame, reference: Reference) -> tuple[bool, list[Note]]:
     # Where a run has one label, its mean is the very thing to be decoded.
     comparable = bool((wanted.condition.groupby(level=0).nunique() > 1).all())
     if reference == "run" and not comparable:

@@ -77,9 +77,7 @@ def _load_events(
 ) -> tuple[list[pd.DataFrame], list[Note]]:
     """Read the table of each scan, in the scans' order."""
     sources = as_list(events, "events")
-    paths: list[Path | None] = [
-        existing_file(source, "events") if is_path(source) else None for source in sources
-    ]
+    paths: list[Path | None] = [existing_file(source, "events") if is_path(source) else None for source in sources]
     order, notes = pair_events(scans, paths)
     tables = []
     for scan, tr, i in zip(scans, times, order, strict=True):
@@ -87,9 +85,7 @@ def _load_events(
         tables.append(read_events(sources[i], name, label))
         check_events_fit(tables[-1], name, scan.name, scan.n_volumes, tr)
     if not all(pd.api.types.is_numeric_dtype(table.condition) for table in tables):
-        tables = [
-            table.assign(condition=table.condition.map(as_text, na_action="ignore")) for table in tables
-        ]
+        tables = [table.assign(condition=table.condition.map(as_text, na_action="ignore")) for table in tables]
     tables, duration_notes = fill_durations(tables)
     lengths_s = [scan.n_volumes * tr for scan, tr in zip(scans, times, strict=True)]
     return tables, [*notes, *duration_notes, *review_events(tables, lengths_s)]

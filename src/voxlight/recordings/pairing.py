@@ -45,9 +45,7 @@ def pair_events(scans: Sequence[Scan], events: Sequence[Path | None]) -> tuple[l
                     f"have {name}-{theirs[match][name]}. Give the same runs' events, or correct the names."
                 )
         order.append(match)
-    return order, _pairing_notes(
-        scans, [events[i] for i in order], by_name=order != sorted(order), shared=shared
-    )
+    return order, _pairing_notes(scans, [events[i] for i in order], by_name=order != sorted(order), shared=shared)
 
 
 def key_runs(scans: Sequence[Scan], tables: Sequence[pd.DataFrame]) -> tuple[list[Key], list[Note]]:
@@ -110,9 +108,7 @@ def _refuse_versions(scans: Sequence[Scan]) -> None:
             versions[scan.path.parent, name].append(scan.name)
     for names in versions.values():
         if len(names) > 1:
-            raise InputError(
-                f"{names[0]} and {names[1]} are versions of one run. Give one image for each run."
-            )
+            raise InputError(f"{names[0]} and {names[1]} are versions of one run. Give one image for each run.")
 
 
 def _pairing_notes(

@@ -80,9 +80,7 @@ def sample_table(wanted: pd.DataFrame, runs: Sequence[Run]) -> pd.DataFrame:
     return pd.concat([events[["condition"]], keys, events.drop(columns="condition")], axis=1)
 
 
-def _merge_blocks(
-    task: pd.DataFrame, blocks: bool | str | None
-) -> tuple[pd.DataFrame, pd.DataFrame, list[Note]]:
+def _merge_blocks(task: pd.DataFrame, blocks: bool | str | None) -> tuple[pd.DataFrame, pd.DataFrame, list[Note]]:
     """Return a row for each block, or each event where there are none, and the events inside the blocks."""
     numbers, aside, reason = _number_blocks(task, blocks)
     inside, asides = task[~aside], task[aside]
@@ -170,9 +168,7 @@ def _covered(events: pd.DataFrame, times_s: NDArray[np.floating]) -> NDArray[np.
     return started > np.searchsorted(np.sort(events.onset + events.duration), times_s)
 
 
-def _split_unrecorded(
-    wanted: pd.DataFrame, runs: Sequence[Run]
-) -> tuple[pd.DataFrame, pd.DataFrame, list[Note]]:
+def _split_unrecorded(wanted: pd.DataFrame, runs: Sequence[Run]) -> tuple[pd.DataFrame, pd.DataFrame, list[Note]]:
     """Set aside the events whose response falls mostly before the first volume or after the last."""
     shares = []
     for i, run in enumerate(runs):

@@ -15,14 +15,10 @@ _ABSENT = "This does not show that the information is absent: the data may be to
 def subject(classes: Sequence[str], settings: Mapping[str, Any]) -> str:
     """Name the information that was looked for."""
     across = settings.get("across")
-    return contrast(classes, settings["target"]) + (
-        f" that generalises across {quoted(across)}" if across else ""
-    )
+    return contrast(classes, settings["target"]) + (f" that generalises across {quoted(across)}" if across else "")
 
 
-def decoding_answer(
-    what: str, accuracy: float, chance: float, p_value: float, settings: Mapping[str, Any]
-) -> Answer:
+def decoding_answer(what: str, accuracy: float, chance: float, p_value: float, settings: Mapping[str, Any]) -> Answer:
     """Say whether the classes in ``what`` could be decoded."""
     verdict = _verdict(p_value, settings)
     score = f"balanced accuracy was {percent(accuracy)}, where chance is {percent(chance)}"

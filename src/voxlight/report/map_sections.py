@@ -37,22 +37,16 @@ def maps_section(
         text = f"No centre is shown to be significant at FWE < {ALPHA}, so there is no thresholded map."
     excess = 100 * (accuracy - chance)
     limit = max(np.nanmax(np.abs(excess)), 1)
-    overlay = Overlay(
-        excess, "Accuracy minus chance (percentage points)", (-limit, limit), DIVERGING, (), outline
-    )
+    overlay = Overlay(excess, "Accuracy minus chance (percentage points)", (-limit, limit), DIVERGING, (), outline)
     caption = "Every centre, with no threshold. Noise alone makes smooth blobs in such a map."
     figures.append(draw_slices(view.montage(np.isfinite(excess), peaks[:1]), overlay, caption))
     return Section("Maps", f"{text} {_orientation(view)}", figures)
 
 
-def _thresholded(
-    view: Upright, values: Scores, peaks: NDArray[np.intp], outline: Flags | None
-) -> list[Figure]:
+def _thresholded(view: Upright, values: Scores, peaks: NDArray[np.intp], outline: Flags | None) -> list[Figure]:
     high = float(np.nanmax(values))
     limits = (min(float(np.nanmin(values)), high - 5), high)
-    overlay = Overlay(
-        values, "Balanced accuracy (%)", limits, peaks=peaks[:_MOST_PEAKS].tolist(), outline=outline
-    )
+    overlay = Overlay(values, "Balanced accuracy (%)", limits, peaks=peaks[:_MOST_PEAKS].tolist(), outline=outline)
     subject = f"Centres with FWE < {ALPHA}"
     caption = f"{subject}. Numbers are rows of the table of peaks."
     montage = draw_slices(view.montage(np.isfinite(values), peaks), overlay, caption)
@@ -89,16 +83,10 @@ def weights_section(space: Volume, weights: Scores, activation: Scores, classes:
         (weights, "Weight", "Weights: what the decoder uses, which includes voxels that only cancel noise."),
     ):
         limit = float(np.nanquantile(np.abs(values), 0.995)) or 1.0
-        overlay = (
-            Overlay(values, label, (-limit, limit), DIVERGING)
-            if signed
-            else Overlay(values, label, (0, limit))
-        )
+        overlay = Overlay(values, label, (-limit, limit), DIVERGING) if signed else Overlay(values, label, (0, limit))
         figures.append(draw_slices(planes, overlay, caption))
     meaning = (
-        f"Red favours {classes[1]}, and blue {classes[0]}."
-        if signed
-        else "Shown is the root mean square over classes."
+        f"Red favours {classes[1]}, and blue {classes[0]}." if signed else "Shown is the root mean square over classes."
     )
     text = f"The model fitted to all samples. {meaning} Neither map is tested. {_orientation(view)}"
     return Section("What the decoder uses", text, figures)

@@ -66,9 +66,7 @@ class Page:
     sections: Sequence[Section]
 
 
-def render(
-    page: Page, notes: Sequence[Note], settings: Mapping[str, Any], versions: Mapping[str, str]
-) -> bytes:
+def render(page: Page, notes: Sequence[Note], settings: Mapping[str, Any], versions: Mapping[str, str]) -> bytes:
     """Make the HTML file: the page, with the warnings, choices, methods and settings of its result."""
     from jinja2 import Environment, PackageLoader, StrictUndefined
 

@@ -27,17 +27,13 @@ def regions_section(table: pd.DataFrame) -> Section:
         ]
         for number, row in enumerate(shown.itertuples(), 1)
     ]
-    rest = (
-        f"The best {_MOST} of {len(table):,} regions; table.tsv has them all." if len(table) > _MOST else ""
-    )
+    rest = f"The best {_MOST} of {len(table):,} regions; table.tsv has them all." if len(table) > _MOST else ""
     text = (
         "Each region's balanced accuracy is judged against the best region under each permuted labeling, which "
         "controls the family-wise error (FWE). Regions differ in size and noise, and this does not test whether "
         "one holds more information than another."
     )
-    return Section(
-        "Regions", text, [Figure(_draw(shown), "Numbers are rows of the table."), Table(header, rows, rest)]
-    )
+    return Section("Regions", text, [Figure(_draw(shown), "Numbers are rows of the table."), Table(header, rows, rest)])
 
 
 def _draw(table: pd.DataFrame) -> bytes:

@@ -29,9 +29,7 @@ def null_section(accuracy: float, chance: float, null: Scores, interval: tuple[f
     return Section("Accuracy against its null", _BALANCED, [Figure(figure, caption)])
 
 
-def map_null_section(
-    accuracy: Scores, chance: float, null_max: Scores, null_maps: Scores, by_maximum: bool
-) -> Section:
+def map_null_section(accuracy: Scores, chance: float, null_max: Scores, null_maps: Scores, by_maximum: bool) -> Section:
     """Show the centres' accuracies against those of permuted maps, and against their best if that is the test."""
     spread = f"Accuracy over {counted(accuracy.size, 'centre')}."
     if not null_max.size:
@@ -39,16 +37,12 @@ def map_null_section(
         return Section("Accuracy", f"{_BALANCED} {_NO_NULL}", [figure])
     if not by_maximum:
         text = f"{_BALANCED} Clusters are judged against the strongest cluster of each permuted map, which controls the family-wise error (FWE)."
-        return Section(
-            "Accuracy against its null", text, [Figure(map_histogram(accuracy, null_maps), spread)]
-        )
+        return Section("Accuracy against its null", text, [Figure(map_histogram(accuracy, null_maps), spread)])
     text = (
         f"{_BALANCED} The best of many spheres scores above chance even in noise, so each centre is judged "
         "against the best centre of each permuted map. That controls the family-wise error (FWE)."
     )
-    best = null_histogram(
-        null_max, accuracy.max(), chance, of="Highest balanced accuracy in the map", width=0.49
-    )
+    best = null_histogram(null_max, accuracy.max(), chance, of="Highest balanced accuracy in the map", width=0.49)
     caption = (
         f"The best centre under {counted(null_max.size, 'permuted labeling')}. Where accuracies tie, the "
         "test compares the classifier's margins, if it has them."
@@ -62,9 +56,7 @@ def map_null_section(
 
 def confusion_section(confusion: pd.DataFrame, text: str) -> Section:
     """Show which classes were taken for which."""
-    caption = (
-        "Counts of held-out samples, shaded by their share of the row. Recall is the share that was right."
-    )
+    caption = "Counts of held-out samples, shaded by their share of the row. Recall is the share that was right."
     block = Confusion([str(name) for name in confusion.index], confusion.to_numpy().tolist(), caption)
     return Section("Confusion matrix", text, [block])
 
@@ -104,6 +96,4 @@ def counts_section(counts: pd.DataFrame) -> Section:
         for name, row in zip(counts.index, counts.to_numpy().tolist(), strict=True)
     ]
     text = "The samples of each class in each run. Check them against the experiment that you ran."
-    return Section(
-        "Classes and runs", text, [Table(["Class \\ run", *map(str, counts.columns), "All"], rows)]
-    )
+    return Section("Classes and runs", text, [Table(["Class \\ run", *map(str, counts.columns), "All"], rows)])

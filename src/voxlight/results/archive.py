@@ -40,8 +40,7 @@ def same(first: object, second: object) -> bool:
     left: Arrays = {}
     right: Arrays = {}
     return json.dumps(_encode(first, "", left)) == json.dumps(_encode(second, "", right)) and all(
-        array.dtype == right[name].dtype
-        and np.array_equal(array, right[name], equal_nan=array.dtype.kind in "fcmM")
+        array.dtype == right[name].dtype and np.array_equal(array, right[name], equal_nan=array.dtype.kind in "fcmM")
         for name, array in left.items()
     )
 

@@ -147,11 +147,7 @@ class DecodingResult:
         """Give the key numbers, which head ``summary.json``."""
         levels = {} if self.level_accuracy is None else {"level_accuracy": self.level_accuracy.to_dict()}
         tested = {"accuracy": self.accuracy, "chance": self.chance, "p_value": self.p_value}
-        return (
-            tested
-            | {"null_interval": self.null_interval, "auc": self.auc, "recall": self.recall.to_dict()}
-            | levels
-        )
+        return tested | {"null_interval": self.null_interval, "auc": self.auc, "recall": self.recall.to_dict()} | levels
 
     def page(self) -> Page:
         """List what the report shows."""

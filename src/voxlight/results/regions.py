@@ -91,9 +91,7 @@ class RegionsResult:
         summary = self.summary()
         best, found = summary["best"], summary["n_significant"]
         facts = {
-            f"Regions with FWE < {ALPHA}": "not tested"
-            if found is None
-            else f"{found:,} of {len(self.regions):,}",
+            f"Regions with FWE < {ALPHA}": "not tested" if found is None else f"{found:,} of {len(self.regions):,}",
             "Best balanced accuracy": percent(best["accuracy"]),
             "Chance there": percent(best["chance"]),
             "Corrected p there": p_text(best["p_fwe"]),

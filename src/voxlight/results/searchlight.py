@@ -193,9 +193,7 @@ class SearchlightResult:
     def summary(self) -> dict[str, Any]:
         """Give the key numbers, which head ``summary.json``. ``n_significant`` is None without a test."""
         order = best_first(self.accuracy, self.margin)
-        best = order[
-            self.significant[order].argmax(keepdims=True)
-        ]  # of the significant ones, if there are any
+        best = order[self.significant[order].argmax(keepdims=True)]  # of the significant ones, if there are any
         return {
             "n_centers": order.size,
             "n_significant": int(self.significant.sum()) if np.isfinite(self.p_fwe).any() else None,
@@ -209,22 +207,16 @@ class SearchlightResult:
         summary = self.summary()
         peak, found = summary["peak"], summary["n_significant"]
         facts = {
-            f"Centres with FWE < {ALPHA}": "not tested"
-            if found is None
-            else f"{found:,} of {summary['n_centers']:,}",
+            f"Centres with FWE < {ALPHA}": "not tested" if found is None else f"{found:,} of {summary['n_centers']:,}",
             "Peak balanced accuracy": percent(peak["accuracy"]),
             "Chance at the peak": percent(peak["chance"]),
             "Corrected p at the peak": p_text(peak["p_fwe"]),
         }
         computed, peaks = self.accuracy[np.isfinite(self.accuracy)], self.peaks["feature"].to_numpy()
         body = [
-            sections.map_null_section(
-                computed, peak["chance"], self.null_max, self.null_maps, self.statistic is None
-            ),
+            sections.map_null_section(computed, peak["chance"], self.null_max, self.null_maps, self.statistic is None),
             sections.confusion_section(self.confusion, _OPTIMISTIC),
-            map_sections.maps_section(
-                self.space, self.accuracy, self.chance, self.significant, peaks, outline=outline
-            ),
+            map_sections.maps_section(self.space, self.accuracy, self.chance, self.significant, peaks, outline=outline),
             *([map_sections.clusters_section(self.clusters, self.settings)] if found else []),
             map_sections.peaks_section(self.peaks, self.space),
             sections.counts_section(self.counts),

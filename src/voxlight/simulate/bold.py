@@ -131,17 +131,13 @@ def simulate_bold(
     if design not in _DESIGNS:
         raise unknown("design", design, _DESIGNS)
     timing, names, tr = _DESIGNS[design], _class_names(classes), positive_number("tr", tr)
-    labels = np.repeat(
-        names, timing.n_repeats if n_repeats is None else whole_number("n_repeats", n_repeats, 1)
-    )
+    labels = np.repeat(names, timing.n_repeats if n_repeats is None else whole_number("n_repeats", n_repeats, 1))
     if not isinstance(effect, Real) or not 0 <= effect < np.inf:
         raise InputError(f"effect is {effect!r}. Give a percent signal change of 0 or more.")
     brain, affine = _grid(shape, positive_number("voxel_size_mm", voxel_size_mm))
     planted = planted_region(brain)
     rng = np.random.default_rng(whole_number("seed", seed, 0))
-    patterns = effect * rng.standard_normal((len(names), planted.sum())) + _COMMON_RESPONSE_PERCENT * (
-        effect > 0
-    )
+    patterns = effect * rng.standard_normal((len(names), planted.sum())) + _COMMON_RESPONSE_PERCENT * (effect > 0)
     intensity = np.where(brain, _BRAIN_INTENSITY * rng.uniform(0.8, 1.2, brain.shape), _BACKGROUND_INTENSITY)
     events = [_draw_events(labels, timing, rng) for _ in range(whole_number("n_runs", n_runs, 1))]
     n_volumes = ceil((max(table.onset.max() for table in events) + timing.duration_s + _LEAD_OUT_S) / tr)
@@ -175,9 +171,7 @@ def _grid(shape: Sequence[int], voxel_size_mm: float) -> tuple[NDArray[np.bool_]
 
 def _draw_events(labels: NDArray[np.str_], timing: _Timing, rng: np.random.Generator) -> pd.DataFrame:
     onsets = _LEAD_IN_S + np.cumsum([0, *rng.choice(timing.spacings_s, len(labels) - 1)])
-    return pd.DataFrame(
-        {"onset": onsets, "duration": timing.duration_s, "trial_type": rng.permutation(labels)}
-    )
+    return pd.DataFrame({"onset": onsets, "duration": timing.duration_s, "trial_type": rng.permutation(labels)})
 
 
 def _unit_responses(events: pd.DataFrame, times_s: NDArray[np.floating]) -> NDArray[np.float64]:

@@ -11,9 +11,7 @@ _SMOOTHNESS_VOXELS = 0.6
 _MEMORY_S = 2.0
 
 
-def bold_noise(
-    shape: Sequence[int], n_volumes: int, tr: float, rng: np.random.Generator
-) -> NDArray[np.float32]:
+def bold_noise(shape: Sequence[int], n_volumes: int, tr: float, rng: np.random.Generator) -> NDArray[np.float32]:
     """Draw AR(1) noise of unit variance, and add a linear and a quadratic drift of about that size.
 
     Returns

@@ -66,9 +66,7 @@ def _grow_tree(heights: Floats, graph: Sets) -> tuple[Ints, Ints, Floats]:
 
 
 @kernel
-def _link(
-    order: Ints, places: Ints, indptr: Ints, indices: Ints, roots: Ints, parents: Ints, sizes: Floats
-) -> None:
+def _link(order: Ints, places: Ints, indptr: Ints, indices: Ints, roots: Ints, parents: Ints, sizes: Floats) -> None:
     for place in range(order.size):
         for neighbor in indices[indptr[order[place]] : indptr[order[place] + 1]]:
             root = other = places[np.uint32(neighbor)]

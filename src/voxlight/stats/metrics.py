@@ -30,9 +30,7 @@ def pooled_auc(true: Ints, scores: Floats) -> float:
 
 def _auc(positive: NDArray[np.bool_], scores: Floats) -> float:
     others = np.sort(scores[~positive])
-    beaten = np.searchsorted(others, scores[positive], "left") + np.searchsorted(
-        others, scores[positive], "right"
-    )
+    beaten = np.searchsorted(others, scores[positive], "left") + np.searchsorted(others, scores[positive], "right")
     return float(beaten.mean() / (2 * len(others)))
 
 

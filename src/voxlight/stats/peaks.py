@@ -51,9 +51,7 @@ def find_peaks(
     kept: dict[int, list[int]] = {}
     for feature, label in zip(order[~has_better].tolist(), clusters[~has_better].tolist(), strict=True):
         peaks = kept.setdefault(label, [])
-        if len(peaks) < per_cluster and all(
-            np.linalg.norm(places[peaks] - places[feature], axis=1) > separation_mm
-        ):
+        if len(peaks) < per_cluster and all(np.linalg.norm(places[peaks] - places[feature], axis=1) > separation_mm):
             peaks.append(feature)
     rows = [(peak, label, sizes[label]) for label in kept for peak in kept[label]]
     features, labels, cluster_sizes = np.array(rows, dtype=np.intp).reshape(-1, 3).T

@@ -62,9 +62,7 @@ class Tally:
         """Give each labeling's highest score, under the hypothesis that is hardest to reject at the best set."""
         if not self._nulls:
             return np.empty(0)
-        return self._highest_value[
-            max(self._nulls, key=lambda null: np.mean(self._highest[null] >= self._highest[0]))
-        ]
+        return self._highest_value[max(self._nulls, key=lambda null: np.mean(self._highest[null] >= self._highest[0]))]
 
 
 def adjust_fdr(p: Floats) -> Floats:

@@ -82,19 +82,28 @@ def sides(state: Floats, start: int, stop: int, slack: Vector) -> tuple[Vector, 
 
 
 @helper
-def use_exact(state: Floats, start: int, stop: int) -> tuple[Vector, Vector]:
-    """Given Kx in `U`, make `sides` give the exact g. Return Σx, and the sum of x's excesses over its box.
-
-    Those excesses can hold one other x as far off its bound. Taken for a free one, it would pin the bias to an
-    end of its interval where every β is on a bound, as with a small C. So the final test adds them to its slack.
-    """
-    total = excess = splat(0.0)
+def use_exact(state: Floats, start: int, stop: int) -> Vector:
+    """Given Kx in `U`, make `sides` give the exact g. Return Σx."""
+    total = splat(0.0)
     for i in range(start, stop, LANES):
-        cap, x = load(state, CAP, i), load(state, X, i)
-        store(state, sign(cap) - load(state, U, i), Y, i)
-        store(state, x, U, i)
-        total, excess = total + x, excess + larger(_outside(x, cap), 0.0)
-    return total, excess
+        store(state, sign(load(state, CAP, i)) - load(state, U, i), Y, i)
+        store(state, load(state, X, i), U, i)
+        total += load(state, X, i)
+    return total
+
+
+@helper
+def leeway(state: Floats, start: int, stop: int, slack: Vector) -> Vector:
+    """Sum the distances from their bounds of the x that count as on them. The final test adds it to its slack.
+
+    As Σx = 0, they can hold one other x as far off its bound. Taken for a free one, that would pin the bias
+    to an end of its interval where every β belongs on a bound, as with a small C.
+    """
+    total = splat(0.0)
+    for i in range(start, stop, LANES):
+        outside = _outside(load(state, X, i), load(state, CAP, i))
+        total += where_less(0.0 - slack, outside, larger(outside, 0.0 - outside), 0.0)
+    return total
 
 
 @helper

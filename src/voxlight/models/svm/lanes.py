@@ -230,7 +230,7 @@ def _iterate(size: int, rho: Vector, work: _Work) -> int:
         if iteration >= 8 and iteration % 2 == 0:
             for i in range(0, stop, LANES):
                 store(kept, where_less(0.0, waiting, load(x, i), load(kept, i)), i)
-            top, bottom = _test(state, stop, splat(0.0))
+            top, bottom = _test(state, stop, False)
             waiting = where_less((top - bottom) * rho, admm.FIRST_TOLERANCE, 0.0, waiting)
             if lane_max(waiting) == 0:
                 break
@@ -241,10 +241,11 @@ def _iterate(size: int, rho: Vector, work: _Work) -> int:
 
 
 @helper
-def _test(state: Floats, stop: int, excess: Vector) -> tuple[Vector, Vector]:
+def _test(state: Floats, stop: int, final: bool) -> tuple[Vector, Vector]:
     """Give the two sides of LIBSVM's test. The first is infinite where x is outside its box."""
     slack, outside = admm.reach(state, 0, stop)
-    rising, falling = admm.sides(state, 0, stop, slack + excess)
+    wider = slack + admm.leeway(state, 0, stop, slack) if final else slack
+    rising, falling = admm.sides(state, 0, stop, wider)
     return where_less(outside, slack, rising, np.inf), 0.0 - falling
 
 
@@ -259,7 +260,7 @@ def _verify(size: int, scale: Vector, work: _Work) -> Vector:
             sums = _less(sums, column, 0.0 - load(x, j * LANES))
             store(product, _less_dot(load(product, j * LANES), column, own), j * LANES)
         _store4(product, sums, i * LANES)
-    total, excess = admm.use_exact(work.state, 0, size * LANES)
-    top, bottom = _test(work.state, size * LANES, excess)
+    total = admm.use_exact(work.state, 0, size * LANES)
+    top, bottom = _test(work.state, size * LANES, True)
     error = larger(larger(total, 0.0 - total) * scale, top - bottom)
     return where_less(error, TOLERANCE, (top + bottom) * 0.5, np.nan)

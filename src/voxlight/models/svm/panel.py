@@ -29,9 +29,7 @@ class _Work(NamedTuple):
 def solve_in_panel(grams: Grams, labels: Targets, problems: Problems, C: float, out: Solutions) -> int:
     """Solve what can be solved in float32, and return the number of iterations."""
     panel, caps = aligned(5, _SLOTS, grams.n), aligned(len(labels), grams.n)
-    work = _Work(
-        residuals.make_room(grams, _SLOTS), panel, panel.reshape(5, -1), np.zeros((2, _SLOTS), np.int64)
-    )
+    work = _Work(residuals.make_room(grams, _SLOTS), panel, panel.reshape(5, -1), np.zeros((2, _SLOTS), np.int64))
     _spread_caps(labels, problems.caps, caps)
     return _solve(grams, caps, C, work, out)
 
@@ -88,7 +86,7 @@ def _iterate(caps: Floats, rank: int, n: int, rho: float, work: _Work, beta: Flo
             residuals.apply(work.room, rank, n, panel[U], active, panel[X])
         clock, spent = clock + period, spent + period * active
         for slot in range(active - 1, -1, -1):
-            top, bottom = _test(state, slot * width, (slot + 1) * width, np.float32(0))
+            top, bottom = _test(state, slot * width, (slot + 1) * width, False)
             if top - bottom < tolerance or clock - slots[1, slot] >= admm.MAX_ITERATIONS:
                 active -= 1
                 for i in range(0, n, LANES):
@@ -101,20 +99,20 @@ def _iterate(caps: Floats, rank: int, n: int, rho: float, work: _Work, beta: Flo
 
 
 @helper
-def _test(state: Floats, start: int, stop: int, excess: float) -> tuple[float, float]:
+def _test(state: Floats, start: int, stop: int, final: bool) -> tuple[float, float]:
     """Give the two sides of LIBSVM's test, or infinities if x is outside its box."""
     slacks, outside = admm.reach(state, start, stop)
     slack = lane_max(slacks)
     if not lane_max(outside) <= slack:
         return np.float32(np.inf), np.float32(-np.inf)
-    rising, falling = admm.sides(state, start, stop, splat(slack + excess))
+    if final:
+        slack += lane_sum(admm.leeway(state, start, stop, splat(slack)))
+    rising, falling = admm.sides(state, start, stop, splat(slack))
     return lane_max(rising), -lane_max(falling)
 
 
 @helper
-def _verify(
-    gram: Floats, caps: Floats, n: int, scale: float, work: _Work, beta: Floats, bias: Floats
-) -> None:
+def _verify(gram: Floats, caps: Floats, n: int, scale: float, work: _Work, beta: Floats, bias: Floats) -> None:
     """Test each solution against K, and give those that pass their bias."""
     panel, width = work.panel, caps.shape[1]
     for start in range(0, len(caps), _SLOTS):
@@ -125,7 +123,7 @@ def _verify(
                 store(panel, load(caps, start + slot, i), CAP, slot, i)
         multiply(panel[U], panel[X].T, gram, None, n, (0, count), (0, n), 0)
         for slot in range(count):
-            total, excess = admm.use_exact(work.state, slot * width, (slot + 1) * width)
-            top, bottom = _test(work.state, slot * width, (slot + 1) * width, lane_sum(excess))
+            total = admm.use_exact(work.state, slot * width, (slot + 1) * width)
+            top, bottom = _test(work.state, slot * width, (slot + 1) * width, True)
             if top - bottom < TOLERANCE and abs(lane_sum(total)) * scale < TOLERANCE:
                 bias[start + slot, 0] = (top + bottom) / 2

@@ -23,7 +23,7 @@ TOLERANCE = 1e-3
 class Problems(NamedTuple):
     """One fold's problems: every pair of classes, under each labeling."""
 
-    order: Ints  # (n_labelings, n): the training samples, sorted by class
+    order: Ints  # (n_labelings, n + 1): the training samples, sorted by class
     starts: Ints  # (n_labelings, n_classes + 1): where each class begins in that order
     caps: Floats  # (n_labelings, n_classes): C times the class's weight
     pairs: Ints  # (n_pairs, 2)
@@ -40,7 +40,7 @@ class Solutions(NamedTuple):
 
 def pose(labels: Targets, n_classes: int, C: float) -> Problems:
     """Set up the problems. Classes are weighted by their share of all training samples, as in scikit-learn."""
-    order = np.empty(labels.shape, np.uint32)
+    order = np.empty((len(labels), labels.shape[1] + 1), np.uint32)
     starts = np.zeros((len(labels), n_classes + 1), np.int64)
     _sort_by_class(labels, order, starts)
     counts = np.diff(starts)
@@ -52,23 +52,20 @@ def pose(labels: Targets, n_classes: int, C: float) -> Problems:
 
 def unsolved(n_sets: int, problems: Problems) -> Solutions:
     """Make room for solutions."""
-    n_labelings, n = problems.order.shape
+    n_labelings, n = len(problems.order), int(problems.starts[0, -1])
     beta = aligned(n_sets, n_labelings, problems.caps.shape[1] - 1, n)
     return Solutions(beta, np.full((n_sets, n_labelings, len(problems.pairs)), np.nan, np.float32))
 
 
 @kernel
 def _sort_by_class(labels: Ints, order: Ints, starts: Ints) -> None:
-    n = labels.shape[1]
     for row in range(len(labels)):
-        ends = starts[row]
-        for i in range(n):
-            ends[labels[row, i]] += 1
-        for c in range(1, ends.size):
-            ends[c] += ends[c - 1]
-        for i in range(n - 1, -1, -1):
-            ends[labels[row, i]] -= 1
-            order[row, ends[labels[row, i]]] = i
+        count = np.uint64(0)
+        for c in range(starts.shape[1] - 1):
+            for i in range(labels.shape[1]):  # without a branch, which would be mispredicted half the time
+                order[row, count] = i
+                count += np.uint64(labels[row, i] == c)
+            starts[row, c + 1] = count
 
 
 @helper

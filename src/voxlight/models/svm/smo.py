@@ -49,7 +49,7 @@ def solve_by_smo(grams: Floats, problems: Problems, out: Solutions) -> int:
         np.zeros(largest, np.float32),
         np.zeros(largest),
         np.zeros(largest),
-        np.zeros(problems.order.shape[1]),
+        np.zeros(problems.starts[0, -1]),
         np.zeros((2, largest), np.uint32),
         aligned(largest * (largest + LANES)),
         aligned(4, largest),
@@ -168,9 +168,7 @@ def _iterate(size: int, budget: int, work: _Work) -> int:
         floor = np.float32(1e-7) * own + np.float32(1e-12)
         for at in range(0, width, LANES):
             gap = larger(top - load(rows, _G, at) + load(rows, _FALL, at), 0.0)
-            gain = (
-                gap * gap / larger(load(rows, _DIAGONAL, at) + own - 2.0 * load(gram, i * width + at), floor)
-            )
+            gain = gap * gap / larger(load(rows, _DIAGONAL, at) + own - 2.0 * load(gram, i * width + at), floor)
             where, best, widest = (
                 where_less(best, gain, places, where),
                 larger(gain, best),

@@ -62,9 +62,7 @@ class SelectANOVA:
     def select(self, scaled: Floats, sets: Sets, labels: Targets) -> Sets:
         """Choose from each set under each labeling. The sets of one labeling follow each other."""
         n, k = labels.shape[1], count_classes(labels)
-        member = (labels[:, None] == np.arange(k)[:, None]) / np.sqrt(n * count_by_class(labels, k))[
-            ..., None
-        ]
+        member = (labels[:, None] == np.arange(k)[:, None]) / np.sqrt(n * count_by_class(labels, k))[..., None]
         sums = member.reshape(-1, n).astype(np.float32) @ scaled[:, :n].T
         # The share of variance between classes rises with F, and has a beta distribution.
         explained = np.square(sums, out=sums).reshape(len(labels), k, -1).sum(axis=1)
@@ -111,23 +109,17 @@ class SelectANOVA:
                 sizes = chosen.sizes[some]
                 copies = np.empty((sizes.sum(), rows.shape[1]))
                 _copy(columns, chosen.indptr, chosen.indices, some, rows, len(sets), copies)
-                parts.append(
-                    self.model.decide(copies.T, Sets.sized(sizes, np.arange(len(copies))), local, one)
-                )
+                parts.append(self.model.decide(copies.T, Sets.sized(sizes, np.arange(len(copies))), local, one))
             done.append(jobs)
         joined, back = join(parts, 0), np.argsort(np.concatenate(done))
-        joined.values = (
-            joined.values[back, 0].reshape(len(labels), len(sets), *joined.values.shape[2:]).swapaxes(0, 1)
-        )
+        joined.values = joined.values[back, 0].reshape(len(labels), len(sets), *joined.values.shape[2:]).swapaxes(0, 1)
         joined.chosen = {name: values[back[: len(sets)]] for name, values in joined.chosen.items()}
         joined.chosen.setdefault("n_features", chosen.sizes[: len(sets), None].astype(float))
         return joined
 
 
 @kernel
-def _copy(
-    columns: Floats, indptr: Ints, indices: Ints, jobs: Ints, rows: Ints, n_sets: int, out: Floats
-) -> None:
+def _copy(columns: Floats, indptr: Ints, indices: Ints, jobs: Ints, rows: Ints, n_sets: int, out: Floats) -> None:
     at = 0
     for job in jobs:
         order = rows[job // n_sets]

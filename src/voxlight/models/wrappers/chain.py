@@ -56,10 +56,6 @@ def join(parts: Sequence[Decisions], axis: int) -> Decisions:
     """Join the decisions of consecutive sets (axis 0), labelings (1) or folds (3)."""
     chosen = parts[0].chosen
     if axis != 1:
-        chosen = {
-            name: np.concatenate([part.chosen[name] for part in parts], min(axis, 1)) for name in chosen
-        }
+        chosen = {name: np.concatenate([part.chosen[name] for part in parts], min(axis, 1)) for name in chosen}
     values = np.concatenate([part.values for part in parts], axis)
-    return Decisions(
-        values, sum(part.n_unconverged for part in parts), all(part.graded for part in parts), chosen
-    )
+    return Decisions(values, sum(part.n_unconverged for part in parts), all(part.graded for part in parts), chosen)

@@ -42,9 +42,7 @@ class RegressConfounds:
         """Look the confounds up in the decoded samples."""
         if not self.names:
             raise InputError("RegressConfounds has no columns. Name at least one.")
-        return replace(
-            self, _values=np.column_stack([_as_regressors(column(samples, name)) for name in self.names])
-        )
+        return replace(self, _values=np.column_stack([_as_regressors(column(samples, name)) for name in self.names]))
 
     def describe(self) -> str:
         return f"{self.model.describe()}, after regressing {', '.join(self.names)} out of each feature (fitted on the training fold)"

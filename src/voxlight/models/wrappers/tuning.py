@@ -91,9 +91,7 @@ class Tuned:
         failures = sum(attempt(value, np.ones(best.shape, bool)) for value in broad)
         for value, wanted in list(_each_value(best)):
             at = int(np.searchsorted(broad, value))
-            fine = np.geomspace(broad[max(at - 1, 0)], broad[min(at + 1, len(broad) - 1)], self.n_fine + 2)[
-                1:-1
-            ]
+            fine = np.geomspace(broad[max(at - 1, 0)], broad[min(at + 1, len(broad) - 1)], self.n_fine + 2)[1:-1]
             failures += sum(attempt(candidate, wanted) for candidate in fine)
         return best, failures
 
@@ -107,9 +105,7 @@ class Tuned:
             part = self.fixed(value).decide(data, some, [fold], targets[columns])
             if result is None:
                 values = np.empty((*best.shape, *part.values.shape[2:]), np.float32)
-                result = Decisions(
-                    values, failures, chosen={name: np.empty((len(sets), 1)) for name in part.chosen}
-                )
+                result = Decisions(values, failures, chosen={name: np.empty((len(sets), 1)) for name in part.chosen})
             result.values[wanted] = part.values[wanted[np.ix_(rows, columns)]]
             result.n_unconverged += part.n_unconverged
             for name, values in part.chosen.items():
