@@ -140,15 +140,20 @@ def solver():
     header("Design", "LIBSVM", "voxlight", "Ratio (target)", f"Share of BLAS's {peak / 1e9:.0f} GFLOP/s")
     for counts in ONE, FOUR, NINE, EIGHT_WAY:
         patterns, rng = simulated(counts), np.random.default_rng(0)
-        train = patterns.samples["run"] > 0
-        x = patterns.data[train][:, np.asarray(middle(patterns, 123).dataobj)[patterns.space.mask] > 0].astype(float)
-        x, labels = (x - x.mean(axis=0)) / x.std(axis=0), patterns.samples["condition"][train].to_numpy(float)
-        fit = partial(_libsvm.fit, x @ x.T, kernel="precomputed")
-        _libsvm.set_verbosity_wrap(0)
-        theirs = np.mean([timed(partial(fit, rng.permutation(labels))) for _ in range(100)])
+        train = (patterns.samples["run"] > 0).to_numpy()
+        x = patterns.data[:, np.asarray(middle(patterns, 123).dataobj)[patterns.space.mask] > 0].astype(float)
+        x, labels = (x - x[train].mean(axis=0)) / x[train].std(axis=0), patterns.samples["condition"].to_numpy(float)
+        fit = partial(_libsvm_fold, x[train] @ x[train].T, x[~train] @ x[train].T)
+        theirs = np.mean([timed(partial(fit, rng.permutation(labels[train]))) for _ in range(200)])
         ours = voxlight_seconds(patterns) / 12_000
         share = f"{_product_rate(patterns) / peak:.0%}" if len(counts) == 2 else ""
         row(f"{len(counts)} × {counts[0]} × 12", spell(theirs), spell(ours), ratio("LIBSVM", theirs / ours, 30), share)
+
+
+def _libsvm_fold(train, test, labels):
+    """Fit and predict through scikit-learn's thinnest wrapper, which checks nothing."""
+    _libsvm.set_verbosity_wrap(0)
+    _libsvm.predict(test, *_libsvm.fit(train, labels, kernel="precomputed")[:7], kernel="precomputed")
 
 
 def _product_rate(patterns):

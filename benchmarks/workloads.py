@@ -102,9 +102,8 @@ def nilearn_seconds(patterns, estimator, radius=3, cv=None):
             peer = SearchLight(mask, middle(patterns, count), scoring="accuracy", **options)
             return timed(lambda: peer.fit(images, labels, groups=None if cv else runs))
 
-    run(1)
-    one = run(1)
-    more = int(np.clip(2.5 / one, 2, 40))
+    one = min(run(1) for _ in range(2))
+    more = int(np.clip(3 / max((run(3) - one) / 2, 0.03), 3, 60))
     return (run(1 + more) - one) / more
 
 

@@ -13,8 +13,7 @@ from hypothesis import strategies as st
 import voxlight as vx
 from voxlight.design.sets import Sets
 from voxlight.models.base import predict
-from voxlight.models.svm import model as svm_model
-from voxlight.models.svm import smo
+from voxlight.models.svm import lanes, smo
 from voxlight.models.svm.twins import merge_twins
 
 
@@ -45,7 +44,7 @@ def test_matches_at_extreme_c(counts, C, n_features, n_labelings):
 
 @pytest.mark.parametrize("counts", [(30, 30), (25, 20, 15)], ids=str)
 def test_smo_alone_matches(counts, monkeypatch):
-    monkeypatch.setattr(svm_model, "_LANE_SAMPLES", 0)
+    monkeypatch.setattr(lanes, "_MAX_ELEMENTS", 0)
     assert_like_libsvm(vx.SVM(), scaled(svc()), *problem(flat(counts, 4, 40), 3))
 
 
@@ -74,7 +73,7 @@ def test_overlapping_sets_of_all_sizes_are_each_fitted_alone():
 
 
 def test_a_solver_that_stops_short_says_so(monkeypatch):
-    monkeypatch.setattr(svm_model, "_LANE_SAMPLES", 0)
+    monkeypatch.setattr(lanes, "_MAX_ELEMENTS", 0)
     monkeypatch.setattr(smo, "MAX_ITERATIONS", 3)
     result = vx.decode(flat(), n_permutations=0)
     assert result.settings["n_unconverged"] == 6

@@ -41,4 +41,4 @@ def kernel(function: Callable[..., Any]) -> Any:
 
 def helper(function: Callable[..., Any]) -> Any:
     """Compile a function that only kernels call. It belongs in their folder, its parent, or this one."""
-    return njit(no_cfunc_wrapper=True, no_cpython_wrapper=True, **_OPTIONS)(function)
+    return njit(no_cfunc_wrapper=True, no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)

@@ -106,7 +106,7 @@ def _solve(
     n, k, failures = grams.n, weights.shape[1], 0
     together = state.shape[1] // k
     for s in range(len(out)):
-        rho = _RHO * k * residuals.factor(grams, s, residuals.RIDGE / C, room)
+        rho = _RHO * k * residuals.mean_pivot(grams, s, C, room)
         residuals.build(grams, s, rho, room)
         for start in range(0, len(labels), together):
             count = min(together, len(labels) - start)

@@ -21,7 +21,7 @@ class Residuals(NamedTuple):
     """Room for one set's M."""
 
     system: Floats  # float64, for factoring
-    square: Floats  # float64
+    square: Floats  # float64: A, or X
     first: Floats  # M, or W
     second: Floats  # Wᵀ
     thin: Floats  # a product with W
@@ -34,7 +34,7 @@ def make_room(grams: Grams, n_rows: int) -> Residuals:
     side = padded(int(sizes.max()) + 1 if few.all() else n)
     return Residuals(
         system=aligned(side, side + n, dtype=np.float64),
-        square=aligned(1 if few.all() else n + ROWS, n, dtype=np.float64),
+        square=aligned(n + ROWS, side, dtype=np.float64),
         first=aligned(n, side),
         second=aligned(side if few.any() else 1, n),
         thin=aligned(n_rows, side),
@@ -49,41 +49,47 @@ def rank_of(grams: Grams, s: int) -> int:
 
 
 @helper
-def factor(grams: Grams, s: int, rho: float, room: Residuals) -> float:
-    """Leave R⁻ᵀ (where RᵀR = K + ρI) or Wᵀ on the system's right. Return the harmonic mean of the n pivots."""
+def mean_pivot(grams: Grams, s: int, C: float, room: Residuals) -> float:
+    """Give the harmonic mean of the pivots of K + (RIDGE / C)·I."""
+    side = _factor(grams, s, RIDGE / C, 0, room)
+    total = (grams.n - side) * C / RIDGE
+    for i in range(side):
+        total += 1 / room.system[i, i] ** 2
+    return grams.n / total
+
+
+@helper
+def _factor(grams: Grams, s: int, rho: float, n_right: int, room: Residuals) -> int:
+    """Eliminate [K + ρI | I] or [XᵀX + ρI | Xᵀ], as far as ``n_right`` columns. Return the number of rows."""
     system, gram, n, rank = room.system, grams.matrices[s], grams.n, rank_of(grams, s)
     side = rank - 1 if rank else n
-    right = whole_vectors(side)
+    right, features = whole_vectors(side), grams.indices[grams.indptr[s] :]
+    if rank:
+        for k in range(side):
+            for i in range(n):
+                room.square[i, k] = grams.scaled[features[k], i]
+        for i in range(0, side, LANES):
+            multiply(system, room.square, room.square, None, n, (i, min(i + LANES, side)), (i, side), 0)
+    lift = np.float64(gram[0, 0]) / n  # leaves M as it is, and lifts the zero eigenvalue of a centred K
     for i in range(side):
-        row, tail = system[i], system[i, right : right + n]
-        for j in range(row.size):
-            row[j] = 0.0
+        row, tail = system[i], system[i, right : right + n_right]
         if rank:
-            source = grams.scaled[grams.indices[grams.indptr[s] + i]]
-            for j in range(n):
-                tail[j] = source[j]
-            for k in range(i + 1):
-                product, other = 0.0, system[k, right:]
-                for j in range(n):
-                    product += tail[j] * other[j]
-                system[k, i] = product
+            for j in range(n_right):
+                tail[j] = grams.scaled[features[i], j]
         else:
-            lift = np.float64(gram[0, 0]) / n  # leaves M as it is, and lifts the zero eigenvalue of a centred K
             for j in range(n):
                 row[j] = gram[i, j] + lift
-            tail[i] = 1.0
+            for j in range(n_right):
+                tail[j] = i == j
         row[i] += rho
-    eliminate(system, side, right + n)
-    total = (n - side) / rho
-    for i in range(side):
-        total += 1 / system[i, i] ** 2
-    return n / total
+    eliminate(system, side, right + n_right)
+    return side
 
 
 @helper
 def build(grams: Grams, s: int, rho: float, room: Residuals) -> None:
     """Compute M, or W and Wᵀ."""
-    factor(grams, s, rho, room)
+    _factor(grams, s, rho, grams.n, room)
     system, square, n, rank = room.system, room.square, grams.n, rank_of(grams, s)
     right = whole_vectors(rank - 1 if rank else n)
     if rank:

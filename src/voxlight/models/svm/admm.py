@@ -19,7 +19,11 @@ from voxlight.models.svm.problems import TOLERANCE
 CAP, Y, V, U, X = range(5)
 
 RHO = 0.42
-"""ρ is this times the harmonic mean of the pivots of K + (3/C)·I."""
+"""At first ρ is this times the harmonic mean of the pivots of K + (3/C)·I."""
+
+REVIEW = 16
+"""That rule suits noise. With a strong signal, or samples in blocks, it is up to 20 times too low. So at
+this iteration ρ is raised, if need be, until the two parts of v, which are z and g/ρ, have like norms."""
 
 SLACK = 1e-4
 """β counts as on its bound within this share of the largest |β|. At 0.001, errors were ten times LIBSVM's."""
@@ -27,7 +31,6 @@ SLACK = 1e-4
 FIRST_TOLERANCE = 0.8 * TOLERANCE
 """For the test without K, which leaves room for the rounding that the test with K will show."""
 
-MAX_ITERATIONS = 2000
 _RELAXATION = 1.75
 
 
@@ -52,10 +55,44 @@ def advance(state: Floats, stop: int) -> None:
     """Update v and u, given x = Mu."""
     for i in range(0, stop, LANES):
         cap, v = load(state, CAP, i), load(state, V, i)
-        low, high = smaller(cap, 0.0), larger(cap, 0.0)
-        v += _RELAXATION * (load(state, X, i) - smaller(larger(v, low), high))
+        v += _RELAXATION * (load(state, X, i) - _clip(v, cap))
         store(state, v, V, i)
-        store(state, load(state, Y, i) - v + 2.0 * smaller(larger(v, low), high), U, i)
+        store(state, load(state, Y, i) - v + 2.0 * _clip(v, cap), U, i)
+
+
+@helper
+def squared_norms(state: Floats, start: int, stop: int) -> tuple[Vector, Vector]:
+    """Give those of v - z and z."""
+    dual = primal = splat(0.0)
+    for i in range(start, stop, LANES):
+        v = load(state, V, i)
+        z = _clip(v, load(state, CAP, i))
+        dual, primal = dual + (v - z) * (v - z), primal + z * z
+    return dual, primal
+
+
+@helper
+def rise(ratio: float) -> float:
+    """From the ratio of the squared norms, give the factor by which to raise ρ: 1 unless it is worth refactoring."""
+    factor = 0.9 * np.sqrt(ratio)
+    return min(factor, 20.0) if factor > 1.7 else 1.0
+
+
+@helper
+def rescale(state: Floats, stop: int, factor: Vector) -> None:
+    """Carry the state over to a ρ that is higher by a factor."""
+    for i in range(0, stop, LANES):
+        v, y = load(state, V, i), load(state, Y, i) / factor
+        z = _clip(v, load(state, CAP, i))
+        v = where_less(1.0, factor, z + (v - z) / factor, v)
+        store(state, v, V, i)
+        store(state, y, Y, i)
+        store(state, y - v + 2.0 * z, U, i)
+
+
+@helper
+def _clip(v: Vector, cap: Vector) -> Vector:
+    return smaller(larger(v, smaller(cap, 0.0)), larger(cap, 0.0))
 
 
 @helper

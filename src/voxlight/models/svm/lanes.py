@@ -1,7 +1,7 @@
 """ADMM for problems that share nothing, one in each lane of a vector: lone maps, and pairs of many classes.
 
-A symmetric matrix is stored as its lower triangle, in strips of four rows. Element (i + r, j), where i is a
-multiple of 4, is the vector at ``_strip(i) + (4j + r)·LANES``. M is applied through K + ρI = LDLᵀ.
+M is applied as ρ(K + ρI)⁻¹, less the part that makes Σx = 0. That takes a factorisation of K + ρI or, with few
+features, of XᵀX + ρI: then ρ(K + ρI)⁻¹ = I - X(XᵀX + ρI)⁻¹Xᵀ.
 """
 
 from typing import NamedTuple
@@ -9,225 +9,179 @@ from typing import NamedTuple
 import numpy as np
 
 from voxlight.jit.compiler import helper, kernel
-from voxlight.jit.vectors import (
-    LANES,
-    Floats,
-    Ints,
-    Vector,
-    aligned,
-    lane_max,
-    larger,
-    load,
-    splat,
-    store,
-    where_less,
-)
+from voxlight.jit.vectors import LANES, Floats, Ints, Vector, aligned, lane_max, larger, load, splat, store, where_less
+from voxlight.models.gram import Grams
 from voxlight.models.residuals import RIDGE
-from voxlight.models.svm import admm
+from voxlight.models.svm import admm, strips
 from voxlight.models.svm.admm import CAP, U, X
 from voxlight.models.svm.problems import TOLERANCE, Problems, Solutions, beta_row, list_members
+from voxlight.models.svm.strips import QUAD
 
-Quad = tuple[Vector, Vector, Vector, Vector]
-_QUAD = 4 * LANES
-_PIVOT, _ONES, _SHARE, _KEPT = range(5, 9)  # more rows of the state: 1/D; q = L⁻¹1; D⁻¹q / qᵀD⁻¹q; the result
+_FIRST_TEST = 10
+_MAX_ITERATIONS = 200  # the lanes wait for the slowest, which SMO finishes sooner
+_MAX_ELEMENTS = 1 << 16  # of one problem's matrices: more are far from staying in cache
+# More rows of the state: 1 for a member; 1 for a row of the factored matrix; 1/D; ρ(K + ρI)⁻¹1 over its sum;
+# a product with Xᵀ; the result.
+_MEMBER, _REAL, _PIVOT, _SHARE, _THIN, _KEPT = range(5, 11)
 
 
 class _Work(NamedTuple):
-    kernel: Floats  # K
-    factor: Floats  # L
-    strip: Floats  # one strip of LD
+    rank: int  # the rows of Xᵀ, or 0 where K is used
+    features: Floats  # Xᵀ
+    matrix: Floats  # K, or XᵀX
+    lower: Floats  # L
+    spare: Floats  # one strip
     state: Floats
     members: Ints  # (LANES, size)
     caps: Floats  # (LANES, size)
     jobs: Ints  # (LANES, 4): each lane's set, labeling, pair and number of members
 
 
-def solve_in_lanes(grams: Floats, problems: Problems, C: float, out: Solutions) -> int:
-    """Solve what can be solved in float32, and return the number of iterations."""
-    size = -(-problems.largest // 4) * 4
-    work = _Work(
-        kernel=aligned(size * (size + 4) // 2 * LANES),
-        factor=aligned(size * (size + 4) // 2 * LANES),
-        strip=aligned(size * _QUAD),
-        state=aligned(9, (size + 2) * LANES),
-        members=np.zeros((LANES, size), np.uint32),
-        caps=aligned(LANES, size),
-        jobs=np.zeros((LANES, 4), np.int64),
-    )
-    return _solve(grams, problems, C, work, out)
+def solve_in_lanes(grams: Grams, problems: Problems, C: float, out: Solutions) -> None:
+    """Solve the problems that are small enough and converge soon."""
+    size, rank = (-(-int(n) // 4) * 4 for n in (problems.largest, np.diff(grams.indptr).max()))
+    side = rank if 2 * rank * size + rank**2 < 0.8 * size**2 else size
+    rank *= side < size
+    if rank * size + side**2 // 2 <= _MAX_ELEMENTS:
+        matrix, lower = aligned(2, side * (side + 4) // 2 * LANES)
+        work = _Work(
+            rank=rank,
+            features=aligned(rank * size * LANES),
+            matrix=matrix,
+            lower=lower,
+            spare=aligned(side * QUAD),
+            state=aligned(11, (size + 2) * LANES),
+            members=np.zeros((LANES, size), np.uint32),
+            caps=aligned(LANES, size),
+            jobs=np.zeros((LANES, 4), np.int64),
+        )
+        _solve(grams, problems, C, work, out)
 
 
 @kernel
-def _solve(grams: Floats, problems: Problems, C: float, work: _Work, out: Solutions) -> int:
-    n_sets, n_labelings, n_pairs = out.bias.shape
-    total, iterations, jobs = n_sets * n_labelings * n_pairs, 0, work.jobs
-    for start in range(0, total, LANES):
-        size = 0
+def _solve(grams: Grams, problems: Problems, C: float, work: _Work, out: Solutions) -> None:
+    (_, n_labelings, n_pairs), jobs = out.bias.shape, work.jobs
+    s = pair = labeling = 0
+    first_rho, kind = splat(0.0), -1
+    for start in range(0, out.bias.size, LANES):
+        size, before = 0, kind
         for lane in range(LANES):
-            # Labelings vary fastest, so that the lanes hold problems of one size.
-            rest, labeling = divmod(min(start + lane, total - 1), n_labelings)
-            s, pair = divmod(rest, n_pairs)
             m = list_members(problems, labeling, pair, work.members[lane], work.caps[lane])
             jobs[lane, 0], jobs[lane, 1], jobs[lane, 2], jobs[lane, 3] = s, labeling, pair, m
             size = max(size, (m + 3) // 4 * 4)
+            if start + lane + 1 < out.bias.size:  # labelings vary fastest, so that lanes hold problems of one size
+                labeling = labeling + 1 if labeling + 1 < n_labelings else 0
+                pair = pair if labeling else pair + 1 if pair + 1 < n_pairs else 0
+                s += labeling == 0 and pair == 0
+        _gather(grams, size, work)
+        # Problems of one set and size are alike enough to share a first ρ, which saves a factorisation.
+        kind = jobs[0, 0] << 20 | size if jobs[0, 0] == jobs[LANES - 1, 0] else -1
+        if kind < 0 or kind != before:
+            first_rho = admm.RHO * _mean_pivot(size, splat(RIDGE / C), work)
+        rho = _iterate(size, first_rho, work)
+        store(work.spare, _verify(size, larger(rho, 1 / C), work), 0)
         for lane in range(LANES):
-            _gather(grams[jobs[lane, 0]], lane, size, work)
-        rho = admm.RHO * _factor(size, splat(RIDGE / C), work)
-        _factor(size, rho, work)
-        iterations += _iterate(size, rho, work)
-        store(work.strip, _verify(size, larger(rho, 1 / C), work), 0)
-        for lane in range(LANES):
-            s, labeling, pair = jobs[lane, 0], jobs[lane, 1], jobs[lane, 2]
-            out.bias[s, labeling, pair], beta = work.strip[lane], out.beta[s, labeling]
-            for i in range(jobs[lane, 3]):
-                row = beta_row(problems, pair, work.caps[lane, i])
-                beta[np.uint64(row), work.members[lane, i]] = work.state[X, np.uint64(i * LANES + lane)]
-    return iterations
+            _keep(lane, work.spare[lane], problems, work, out)
 
 
 @helper
-def _strip(i: int) -> int:
-    return i * (i + 4) * (LANES // 2)
+def _gather(grams: Grams, size: int, work: _Work) -> None:
+    """Copy each problem into its lane. Padding repeats a member, with a box of no width."""
+    state = work.state
+    for lane in range(LANES):
+        members, caps, s, m = work.members[lane], work.caps[lane], work.jobs[lane, 0], work.jobs[lane, 3]
+        for i in range(m, size):
+            members[i], caps[i] = members[0], 0.0
+        for i in range(size):
+            state[CAP, np.uint64(i * LANES + lane)] = caps[i]
+        if work.rank:
+            features = grams.indices[grams.indptr[s] : grams.indptr[s + 1]]
+            for k in range(work.rank):
+                source = grams.scaled[features[min(k, features.size - 1)]]
+                target = work.features[(k // 4 * 4 * size + k % 4) * LANES + lane :]
+                for i in range(size):
+                    target[np.uint64(i * QUAD)] = source[members[i]] if i < m and k < features.size else np.float32(0)
+        else:
+            _gather_gram(grams.matrices[s], members[:size], m, work.matrix[lane:])
+    for i in range(0, size * LANES, LANES):
+        member = admm.sign(load(state, CAP, i)) * admm.sign(load(state, CAP, i))
+        store(state, member, _MEMBER, i)
+        store(state, splat(1.0) if work.rank else member, _REAL, i)
+    strips.square(work.features, work.rank, size, work.matrix)
 
 
 @helper
-def _load4(values: Floats, at: int) -> Quad:
-    return (
-        load(values, at),
-        load(values, at + LANES),
-        load(values, at + 2 * LANES),
-        load(values, at + 3 * LANES),
-    )
-
-
-@helper
-def _store4(values: Floats, quad: Quad, at: int) -> None:
-    store(values, quad[0], at)
-    store(values, quad[1], at + LANES)
-    store(values, quad[2], at + 2 * LANES)
-    store(values, quad[3], at + 3 * LANES)
-
-
-@helper
-def _fill4(value: Vector) -> Quad:
-    return value, value, value, value
-
-
-@helper
-def _less(a: Quad, b: Quad, times: Vector) -> Quad:
-    return a[0] - b[0] * times, a[1] - b[1] * times, a[2] - b[2] * times, a[3] - b[3] * times
-
-
-@helper
-def _less_dot(total: Vector, a: Quad, b: Quad) -> Vector:
-    return total - a[3] * b[3] - a[2] * b[2] - a[1] * b[1] - a[0] * b[0]
-
-
-@helper
-def _gather(gram: Floats, lane: int, size: int, work: _Work) -> None:
-    """Copy a problem into its lane. Padding repeats a member, with a box of no width."""
-    members, caps, target = work.members[lane], work.caps[lane], work.kernel
-    for i in range(work.jobs[lane, 3], size):
-        members[i], caps[i] = members[0], 0.0
-    for i in range(size):
-        work.state[CAP, np.uint64(i * LANES + lane)] = caps[i]
-    at, step = np.uint64(lane), np.uint64(LANES)
-    # A constant leaves M as it is, and lifts the zero eigenvalue of a centred K.
-    lift = gram[members[0], members[0]] / np.float32(work.jobs[lane, 3])
-    for i in range(0, size, 4):
+def _gather_gram(gram: Floats, members: Ints, m: int, target: Floats) -> None:
+    at, step = np.uint64(0), np.uint64(LANES)
+    lift = gram[members[0], members[0]] / np.float32(m)  # leaves M as it is, and lifts a centred K's zero eigenvalue
+    for i in range(0, members.size, 4):
         k0, k1, k2, k3 = gram[members[i]], gram[members[i + 1]], gram[members[i + 2]], gram[members[i + 3]]
         for j in members[: i + 4]:
             target[at], target[at + step] = k0[j] + lift, k1[j] + lift
             target[at + step + step], target[at + step + step + step] = k2[j] + lift, k3[j] + lift
-            at += np.uint64(_QUAD)
+            at += np.uint64(QUAD)
 
 
 @helper
-def _factor(size: int, ridge: Vector, work: _Work) -> Vector:
-    """Factor K + ridge·I, two columns of a strip at a time. Return the harmonic mean of the pivots."""
-    factor, strip, pivots, zero = work.factor, work.strip, work.state[_PIVOT], splat(0.0)
-    count = total = zero
-    for i in range(0, size, 4):
-        top = _strip(i)
-        for j in range(0, i + 4, 2):
-            row = _strip(j // 4 * 4) + j % 4 * LANES
-            a, b = _load4(work.kernel, top + j * _QUAD), _load4(work.kernel, top + (j + 1) * _QUAD)
-            for at in range(0, j * _QUAD, _QUAD):
-                known = _load4(strip, at)
-                a, b = (
-                    _less(a, known, load(factor, row + at)),
-                    _less(b, known, load(factor, row + at + LANES)),
-                )
-            for column in range(j, j + 2):
-                at = column * _QUAD
-                _store4(strip, a, at)
-                if column >= i:  # on the diagonal; 1/D = 0 takes padding out of the problem
-                    y = admm.sign(load(work.state, CAP, column * LANES))
-                    pivot = y * y / (load(strip, at + (column - i) * LANES) + ridge)
-                    store(pivots, pivot, column * LANES)
-                    count, total = count + y * y, total + pivot
-                pivot = load(pivots, column * LANES)
-                _store4(factor, (a[0] * pivot, a[1] * pivot, a[2] * pivot, a[3] * pivot), top + at)
-                a = _less(b, a, load(factor, row + at + LANES))
-    return count / total
+def _factor(size: int, ridge: Vector, work: _Work) -> None:
+    side = work.rank if work.rank else size
+    strips.factor(work.matrix, side, ridge, work.state[_REAL], work.lower, work.state[_PIVOT], work.spare)
 
 
 @helper
-def _forward(size: int, factor: Floats, source: Floats, out: Floats, weights: Floats) -> Vector:
-    """Solve L·out = source, and return -weights·out."""
-    total = splat(0.0)
-    for i in range(0, size, 4):
-        at, t, odd = _strip(i), _load4(source, i * LANES), _fill4(splat(0.0))
-        for j in range(0, i * LANES, 2 * LANES):
-            t = _less(t, _load4(factor, at), load(out, j))
-            odd = _less(odd, _load4(factor, at + _QUAD), load(out, j + LANES))
-            at += 2 * _QUAD
-        t0 = t[0] + odd[0]
-        t = _less((t0, t[1] + odd[1], t[2] + odd[2], t[3] + odd[3]), _load4(factor, at), t0)
-        t1, t = t[1], _less(t, _load4(factor, at + _QUAD), t[1])
-        t = (t0, t1, t[2], t[3] - load(factor, at + 2 * _QUAD + 3 * LANES) * t[2])
-        _store4(out, t, i * LANES)
-        total += _less_dot(splat(0.0), t, _load4(weights, i * LANES))
-    return total
+def _sum(values: Floats, size: int) -> Vector:
+    even = odd = splat(0.0)
+    for i in range(0, size * LANES, 2 * LANES):
+        even, odd = even + load(values, i), odd + load(values, i + LANES)
+    return even + odd
 
 
 @helper
-def _backward(size: int, factor: Floats, x: Floats) -> None:
-    """Replace x by L⁻ᵀx."""
-    for i in range(size - 4, -1, -4):
-        top = _strip(i)
-        t, at = _load4(x, i * LANES), top + i * _QUAD
-        first, second = _load4(factor, at), _load4(factor, at + _QUAD)
-        x2 = t[2] - load(factor, at + 2 * _QUAD + 3 * LANES) * t[3]
-        x1 = t[1] - second[3] * t[3] - second[2] * x2
-        t = (t[0] - first[3] * t[3] - first[2] * x2 - first[1] * x1, x1, x2, t[3])
-        _store4(x, t, i * LANES)
-        for j in range(i - 1, -1, -1):
-            store(x, _less_dot(load(x, j * LANES), _load4(factor, top + j * _QUAD), t), j * LANES)
+def _mean_pivot(size: int, ridge: Vector, work: _Work) -> Vector:
+    """Give the harmonic mean of the pivots of K + ridge·I. Those that XᵀX lacks are the ridge itself."""
+    _factor(size, ridge, work)
+    side, count = work.rank if work.rank else size, _sum(work.state[_MEMBER], size)
+    return count / (_sum(work.state[_PIVOT], side) + larger(count - _sum(work.state[_REAL], side), 0.0) / ridge)
 
 
 @helper
-def _iterate(size: int, rho: Vector, work: _Work) -> int:
-    """Iterate until every lane has passed. A lane keeps the x with which it first did, whatever the others do."""
-    state, stop = work.state, size * LANES
-    x, pivots, ones, shares, kept = state[X], state[_PIVOT], state[_ONES], state[_SHARE], state[_KEPT]
-    for i in range(0, stop, LANES):
-        store(x, 1.0, i)
-    _forward(size, work.factor, x, ones, shares)
-    total = splat(0.0)
-    for i in range(0, stop, LANES):
-        total += load(ones, i) * load(ones, i) * load(pivots, i)
-    for i in range(0, stop, LANES):
-        store(shares, load(ones, i) * load(pivots, i) * (1.0 / total), i)
+def _prepare(size: int, rho: Vector, work: _Work) -> None:
+    """Make ready to apply M."""
+    _factor(size, rho, work)
+    pivots, shares = work.state[_PIVOT], work.state[_SHARE]
+    for i in range(0, 0 if work.rank else size * LANES, LANES):
         store(pivots, load(pivots, i) * rho, i)
+    factor = 1.0 / _invert(size, work.state[_MEMBER], shares, work)
+    for i in range(0, size * LANES, LANES):
+        store(shares, load(shares, i) * factor, i)
+
+
+@helper
+def _invert(size: int, source: Floats, x: Floats, work: _Work) -> Vector:
+    """Write ρ(K + ρI)⁻¹·source to x, and return its sum."""
+    rank, thin = work.rank, work.state[_THIN]
+    strips.multiply(work.features, rank, size, source, 1.0, thin)
+    strips.solve(work.lower, work.state[_PIVOT], rank if rank else size, thin if rank else source, thin if rank else x)
+    if rank:
+        for i in range(0, size * LANES, LANES):
+            store(x, load(source, i), i)
+        strips.subtract_transposed(work.features, rank, size, thin, x)
+    return _sum(x, size)
+
+
+@helper
+def _iterate(size: int, rho: Vector, work: _Work) -> Vector:
+    """Iterate until every lane has passed, and return the final ρ. A lane keeps the x that first passed."""
+    state, stop, waiting, stale = work.state, size * LANES, splat(1.0), True
+    x, kept = state[X], state[_KEPT]
     admm.begin(state, 0, stop, rho)
-    waiting = splat(1.0)
-    for iteration in range(1, admm.MAX_ITERATIONS + 1):
-        shift = _forward(size, work.factor, state[U], x, shares)
+    for iteration in range(1, _MAX_ITERATIONS + 1):
+        if stale:
+            _prepare(size, rho, work)
+        total = _invert(size, state[U], x, work)
         for i in range(0, stop, LANES):
-            store(x, (load(x, i) + shift * load(ones, i)) * load(pivots, i), i)
-        _backward(size, work.factor, x)
-        if iteration >= 8 and iteration % 2 == 0:
+            store(x, load(x, i) - total * load(state, _SHARE, i), i)
+        if iteration >= _FIRST_TEST and iteration % 2 == 0:
             for i in range(0, stop, LANES):
                 store(kept, where_less(0.0, waiting, load(x, i), load(kept, i)), i)
             top, bottom = _test(state, stop, False)
@@ -235,9 +189,24 @@ def _iterate(size: int, rho: Vector, work: _Work) -> int:
             if lane_max(waiting) == 0:
                 break
         admm.advance(state, stop)
+        factor = _review(stop, waiting, work) if iteration == admm.REVIEW else splat(1.0)
+        stale = iteration == admm.REVIEW and lane_max(factor) > 1
+        if stale:
+            admm.rescale(state, stop, factor)
+            rho *= factor
     for i in range(0, stop, LANES):
         store(x, load(kept, i), i)
-    return iteration
+    return rho
+
+
+@helper
+def _review(stop: int, waiting: Vector, work: _Work) -> Vector:
+    """Give the factor by which each lane's ρ should rise."""
+    dual, primal = admm.squared_norms(work.state, 0, stop)
+    store(work.spare, dual * waiting / primal, 0)
+    for lane in range(LANES):
+        work.spare[lane] = admm.rise(work.spare[lane])
+    return load(work.spare, 0)
 
 
 @helper
@@ -252,15 +221,25 @@ def _test(state: Floats, stop: int, final: bool) -> tuple[Vector, Vector]:
 @helper
 def _verify(size: int, scale: Vector, work: _Work) -> Vector:
     """Test x against K, and give its bias, or NaN where it fails."""
-    x, product = work.state[X], work.state[U]
-    for i in range(0, size, 4):
-        own, sums = _less(_fill4(splat(0.0)), _load4(x, i * LANES), splat(1.0)), _fill4(splat(0.0))
-        for j in range(i + 4):
-            column = _load4(work.kernel, _strip(i) + j * _QUAD)
-            sums = _less(sums, column, 0.0 - load(x, j * LANES))
-            store(product, _less_dot(load(product, j * LANES), column, own), j * LANES)
-        _store4(product, sums, i * LANES)
-    total = admm.use_exact(work.state, 0, size * LANES)
-    top, bottom = _test(work.state, size * LANES, True)
+    state = work.state
+    if work.rank:
+        for i in range(0, size * LANES, LANES):
+            store(state, 0.0, U, i)
+        strips.multiply(work.features, work.rank, size, state[X], -1.0, state[_THIN])
+        strips.subtract_transposed(work.features, work.rank, size, state[_THIN], state[U])
+    else:
+        strips.multiply_symmetric(work.matrix, size, state[X], state[U])
+    total = admm.use_exact(state, 0, size * LANES)
+    top, bottom = _test(state, size * LANES, True)
     error = larger(larger(total, 0.0 - total) * scale, top - bottom)
     return where_less(error, TOLERANCE, (top + bottom) * 0.5, np.nan)
+
+
+@helper
+def _keep(lane: int, bias: float, problems: Problems, work: _Work, out: Solutions) -> None:
+    """Copy a lane's x and bias to the solutions."""
+    s, labeling, pair = work.jobs[lane, 0], work.jobs[lane, 1], work.jobs[lane, 2]
+    out.bias[s, labeling, pair], beta, x = bias, out.beta[s, labeling], work.state[X, lane:]
+    low, high = beta[beta_row(problems, pair, -1.0)], beta[beta_row(problems, pair, 1.0)]
+    for i in range(work.jobs[lane, 3]):
+        (high if work.caps[lane, i] > 0 else low)[work.members[lane, i]] = x[np.uint64(i * LANES)]

@@ -22,7 +22,6 @@ from voxlight.models.svm.twins import merge_twins
 from voxlight.models.svm.votes import vote
 
 _PANEL_LABELINGS = 8  # fewer do not repay the inverse
-_LANE_SAMPLES = 256  # more do not stay in cache
 
 
 @dataclass(frozen=True)
@@ -76,8 +75,8 @@ class SVM:
             solutions = unsolved(len(out), problems)
             if fit.n_classes == 2 and len(labels) >= _PANEL_LABELINGS:
                 solve_in_panel(grams, labels, problems, C, solutions)
-            elif problems.largest <= _LANE_SAMPLES:
-                solve_in_lanes(grams.matrices, problems, C, solutions)
+            else:
+                solve_in_lanes(grams, problems, C, solutions)
             if not np.isfinite(solutions.bias).all():
                 failures += solve_by_smo(grams.matrices, problems, solutions)
             vote(grams, problems, solutions, twins, self._by_pair, out, fit.at)

@@ -16,7 +16,7 @@ from voxlight.models.svm.admm import CAP, U, X
 from voxlight.models.svm.problems import TOLERANCE, Problems, Solutions
 
 _SLOTS = 16
-_PILOT = 16  # labelings on which one value of ρ is tried
+_MAX_ITERATIONS = 2000
 
 
 class _Work(NamedTuple):
@@ -44,34 +44,21 @@ def _spread_caps(labels: Ints, class_caps: Floats, caps: Floats) -> None:
 
 @kernel
 def _solve(grams: Grams, caps: Floats, C: float, work: _Work, out: Solutions) -> int:
-    total, n = 0, grams.n
+    total = 0
     for s in range(len(grams.matrices)):
-        rank = residuals.rank_of(grams, s)
-        rho = best = admm.RHO * residuals.factor(grams, s, residuals.RIDGE / C, work.room)
-        # On real data the rule can be off by a factor of five, so on hard problems the first labelings
-        # try higher values, or else a lower one, for as long as that pays.
-        start, fewest, step, built = 0, np.inf, 2.5, 0.0
-        while start < len(caps):
-            piloting = step != 1 and len(caps) - start >= 8 * _PILOT
-            stop = start + _PILOT if piloting else len(caps)
-            rho = rho if piloting else best
-            if rho != built:
-                residuals.build(grams, s, rho, work.room)
-            spent = _iterate(caps[start:stop], rank, n, rho, work, out.beta[s, start:stop])
-            if spent < 0.9 * fewest:
-                best, fewest, step = rho, spent, step if spent > 32 * _PILOT else 1.0
-            else:
-                step = 0.5 if start == _PILOT else 1.0
-            built, rho, start, total = rho, best * step, stop, total + spent
-        _verify(grams.matrices[s], caps, n, max(best, 1 / C), work, out.beta[s], out.bias[s])
+        rho = admm.RHO * residuals.mean_pivot(grams, s, C, work.room)
+        residuals.build(grams, s, rho, work.room)
+        spent, rho = _iterate(grams, s, caps, rho, work, out.beta[s])
+        _verify(grams.matrices[s], caps, grams.n, max(rho, 1 / C), work, out.beta[s], out.bias[s])
+        total += spent
     return total
 
 
 @helper
-def _iterate(caps: Floats, rank: int, n: int, rho: float, work: _Work, beta: Floats) -> int:
-    """Run labelings through the panel, refilling each slot as its labeling passes."""
-    panel, state, slots, width = work.panel, work.state, work.slots, caps.shape[1]
-    period, tolerance = 4 if n < 48 else 2, admm.FIRST_TOLERANCE / rho
+def _iterate(grams: Grams, s: int, caps: Floats, rho: float, work: _Work, beta: Floats) -> tuple[int, float]:
+    """Run labelings through the panel, refilling each slot as its labeling passes. Return the iterations and ρ."""
+    panel, state, slots, width, n = work.panel, work.state, work.slots, caps.shape[1], grams.n
+    period, rank = 4 if n < 48 else 2, residuals.rank_of(grams, s)
     active = waiting = clock = spent = 0
     while active or waiting < len(caps):
         while active < _SLOTS and waiting < len(caps):
@@ -87,7 +74,7 @@ def _iterate(caps: Floats, rank: int, n: int, rho: float, work: _Work, beta: Flo
         clock, spent = clock + period, spent + period * active
         for slot in range(active - 1, -1, -1):
             top, bottom = _test(state, slot * width, (slot + 1) * width, False)
-            if top - bottom < tolerance or clock - slots[1, slot] >= admm.MAX_ITERATIONS:
+            if (top - bottom) * rho < admm.FIRST_TOLERANCE or clock - slots[1, slot] >= _MAX_ITERATIONS:
                 active -= 1
                 for i in range(0, n, LANES):
                     store(beta, load(panel, X, slot, i), slots[0, slot], 0, i)
@@ -95,7 +82,24 @@ def _iterate(caps: Floats, rank: int, n: int, rho: float, work: _Work, beta: Flo
                         store(panel, load(panel, part, active, i), part, slot, i)
                 slots[0, slot], slots[1, slot] = slots[0, active], slots[1, active]
         admm.advance(state, active * width)
-    return spent
+        if clock == admm.REVIEW:
+            rho = _review(grams, s, active, rho, work)
+    return spent, rho
+
+
+@helper
+def _review(grams: Grams, s: int, active: int, rho: float, work: _Work) -> float:
+    """Raise ρ if most of the first labelings are still running, and call for it."""
+    width, count, logs = work.panel.shape[2], 0, 0.0
+    for slot in range(active):
+        if work.slots[1, slot] == 0:
+            dual, primal = admm.squared_norms(work.state, slot * width, (slot + 1) * width)
+            count, logs = count + 1, logs + np.log(lane_sum(dual) / lane_sum(primal))
+    factor = admm.rise(np.exp(logs / count)) if 2 * count > active else 1.0
+    if factor > 1:
+        admm.rescale(work.state, active * width, splat(factor))
+        residuals.build(grams, s, rho * factor, work.room)
+    return rho * factor
 
 
 @helper
