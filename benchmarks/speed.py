@@ -7,7 +7,6 @@ Everything runs on one core unless a row says otherwise. The exit status is 1 if
 
 import logging
 import os
-import resource
 import subprocess
 import sys
 import tempfile
@@ -219,7 +218,8 @@ def _one_searchlight(counts, n_voxels, n_centers, n_permutations, workers, model
     run, centers = partial(vx.searchlight, patterns, model=model, workers=workers), middle(patterns, n_centers)
     run(centers=middle(patterns, 2), n_permutations=100)
     seconds = timed(lambda: run(centers=centers, n_permutations=n_permutations))
-    print(seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024))
+    # Linux only. getrusage would report the parent process's peak.
+    print(seconds, 1024 * int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]))
 
 
 def scaling():

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from voxlight.analyses.features import Usable
-from voxlight.data.errors import InputError
+from voxlight.data.errors import InputError, unknown
 from voxlight.data.notes import Note, warn
 from voxlight.data.patterns import Patterns
 from voxlight.design.folds import tested
@@ -72,7 +72,8 @@ class Analysis:
     def record(self, usable: Usable, n_unconverged: int, notes: list[Note], **settings: Any) -> dict[str, Any]:
         """Give the fields that every result has."""
         design = self.design
-        text = f"{len(self.rows):,} patterns ({', '.join(design.classes.text)}) were classified with {self.model.describe()}."
+        names = ", ".join(design.classes.text)
+        text = f"{len(self.rows):,} patterns ({names}) were classified with {self.model.describe()}."
         own = [*usable.notes, Note("method", "Model", text)]
         if self.model_name == "svm":
             own.append(Note("choice", "Model", f"The classifier is {self.model.describe()}. Change it with model=."))
@@ -94,8 +95,10 @@ class Analysis:
         }
 
 
-def prepare(patterns: Patterns, question: Question, model: Any, workers: int | None) -> Analysis:
+def prepare(patterns: Patterns, question: Question, model: Any, workers: int | None, device: str) -> Analysis:
     """Check a request and work out its design."""
+    if device != "cpu":
+        raise unknown("device", device, ["cpu"])
     if not isinstance(patterns, Patterns):
         raise InputError(
             f"patterns is a {type(patterns).__name__}. Give Patterns: from series.clean().estimate(), "

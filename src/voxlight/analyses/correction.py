@@ -17,9 +17,9 @@ from voxlight.stats.permutation import p_against
 
 DEFAULT_CLUSTER_P = 0.01
 _BY = {
-    "max": "the highest accuracy in each labeling's map, with ties broken by the normalised margin of the decision values",
-    "tfce": "the highest threshold-free cluster enhancement (E = 0.5, H = 2, 26 neighbours) of accuracy above chance",
-    "cluster": "the largest cluster mass (accuracy above chance, summed over touching centres with uncorrected p ≤ {:g})",
+    "max": "each labeling's highest accuracy, with ties broken by the normalised margin of the decision values",
+    "tfce": "the highest threshold-free cluster enhancement (E = 0.5, H = 2) of accuracy above chance",
+    "cluster": "the largest cluster mass (accuracy above chance, summed over touching centres with p ≤ {:g})",
 }
 
 
@@ -44,13 +44,8 @@ class Correction:
         by = _BY[self.kind].format(self.cluster_p)
         notes = [Note("method", "Correction", f"The family-wise error over centres was controlled by {by}.")]
         if self.kind == "max":
-            notes.append(
-                Note(
-                    "choice",
-                    "Correction",
-                    "p_fwe compares each centre with the best centre of each permuted map. Use correction='tfce' or 'cluster' to favour extended effects.",
-                )
-            )
+            text = "p_fwe tests each centre alone. Give correction='tfce' or 'cluster' to favour extended effects."
+            notes.append(Note("choice", "Correction", text))
         return notes
 
     def heights(self, values: Floats) -> Floats:

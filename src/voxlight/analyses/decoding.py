@@ -46,6 +46,7 @@ def decode(
     shuffle: str | None = None,
     seed: int = 0,
     workers: int | None = None,
+    device: str = "cpu",
     pool_subjects: bool = False,
 ) -> Any:
     """Test whether patterns carry information about the classes, by cross-validation and permutations.
@@ -72,6 +73,8 @@ def decode(
     seed : int
     workers : int, optional
         The number of threads, which never changes the result. By default the cores this process may use.
+    device : {"cpu", "cuda"}
+        Where the classifiers are fitted.
     pool_subjects : bool
         Allow samples of several subjects.
 
@@ -88,8 +91,10 @@ def decode(
     (1.0, True)
     """
     question = Question(target, classes, folds, across, shuffle, n_permutations, seed, pool_subjects)
-    analysis = prepare(patterns, question, model, workers)
-    wanted = {"all": np.arange(patterns.data.shape[1])} if rois is None else read_regions(rois, patterns)
+    analysis = prepare(patterns, question, model, workers, device)
+    wanted: dict[str, Ints] = (
+        {"all": np.arange(patterns.data.shape[1])} if rois is None else read_regions(rois, patterns)
+    )
     usable = find_usable(patterns.data, analysis.rows, np.flatnonzero(np.bincount(np.concatenate([*wanted.values()]))))
     places, notes = keep_usable(wanted, usable.features)
     results, p_fwe = _decode_regions(analysis, usable, list(places.values()))
@@ -181,9 +186,9 @@ def _transfer(analysis: Analysis, source: Source) -> list[pd.DataFrame | None]:
         measure, codes = Decoding(analysis.model, [Round(folds, np.arange(1))], true), true[0, tested(folds)]
         for tile in sweep(measure, source, workers=analysis.workers, title="Decoding between levels"):
             predicted = predict(tile.scores.details["decisions"])
-            for cell in set(cells):
-                rows = (np.array(cells) == cell).all(axis=1)
-                matrices[tile.place, *cell] = balanced_accuracy(codes[rows], predicted[:, rows])
+            for trained, held in set(cells):
+                rows = (np.array(cells) == (trained, held)).all(axis=1)
+                matrices[tile.place, trained, held] = balanced_accuracy(codes[rows], predicted[:, rows])
     return [pd.DataFrame(matrix, pd.Index(names, name="train"), pd.Index(names, name="test")) for matrix in matrices]
 
 

@@ -45,6 +45,7 @@ def searchlight(
     shuffle: str | None = None,
     seed: int = 0,
     workers: int | None = None,
+    device: str = "cpu",
     pool_subjects: bool = False,
 ) -> SearchlightResult:
     """Decode the voxels around each voxel, and test the map with one set of permutations.
@@ -63,7 +64,7 @@ def searchlight(
         What ``p_fwe`` compares with each permuted map's largest: accuracy, its TFCE, or cluster mass.
     cluster_p : float, optional
         With ``correction="cluster"``, the uncorrected p that forms clusters. By default 0.01.
-    classes, model, folds, across, n_permutations, shuffle, seed, workers, pool_subjects
+    classes, model, folds, across, n_permutations, shuffle, seed, workers, device, pool_subjects
         As for `decode`.
 
     Returns
@@ -71,7 +72,7 @@ def searchlight(
     maps : SearchlightResult
     """
     question = Question(target, classes, folds, across, shuffle, n_permutations, seed, pool_subjects)
-    analysis, space = prepare(patterns, question, model, workers), patterns.space
+    analysis, space = prepare(patterns, question, model, workers, device), patterns.space
     if space is None:
         raise InputError("A searchlight needs to know where the features lie. Load the patterns from images.")
     offsets, settings, notes = choose_shape(space, radius_mm, radius_voxels, cube)
@@ -110,7 +111,8 @@ def searchlight(
 
 def _find_centers(analysis: Analysis, space: Volume, offsets: Ints, centers: Any) -> tuple[Usable, Ints]:
     """Give the usable features within reach, and the centres in the order in which they are computed."""
-    wanted = reached = np.arange(len(space.voxels))
+    wanted: Ints = np.arange(len(space.voxels))
+    reached = wanted
     if centers is not None:
         wanted = np.flatnonzero(read_mask(centers, space, "centers")[space.mask])
         if not len(wanted):

@@ -8,7 +8,9 @@ from typing import Any
 from cyclopts import App, Parameter
 
 import voxlight as vx
-from voxlight.cli.options import Analysis, DemoPermutations, Inputs, Out, Permutations, Regions, Spheres
+from voxlight.cli.inputs import Inputs
+from voxlight.cli.options import Analysis, DemoPermutations, Out, Permutations, Regions
+from voxlight.cli.spheres import Spheres
 from voxlight.cli.terminal import exit_interrupted, interruptibly, printed_warnings, say
 from voxlight.data.errors import InputError
 

@@ -1,18 +1,13 @@
 """The options that commands share. A field is a flag, and its docstring entry is the flag's help."""
 
-from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any
 
 from cyclopts import Group, Parameter
 
-import voxlight as vx
 from voxlight.cli import expressions
-from voxlight.data.errors import InputError, positive_number, whole_number
-
-if TYPE_CHECKING:
-    from voxlight.data.patterns import Patterns
+from voxlight.data.errors import InputError, whole_number
 
 INPUT = Group.create_ordered("Input: --bold with --events, or --betas with --samples")
 SERIES = Group.create_ordered("From --bold to patterns")
@@ -28,152 +23,6 @@ Out = Annotated[
     Path,
     Parameter(group=OUTPUT, help="The folder for the result. Only files that voxlight wrote are ever replaced."),
 ]
-
-_WORDS = {"none": None, "true": True, "false": False}
-
-
-@Parameter(name="*", group=SERIES)
-@dataclass(frozen=True, kw_only=True)
-class Estimation:
-    """How time series become patterns. What is not given is left to `load_series`, `clean` and `estimate`.
-
-    Parameters
-    ----------
-    tr
-        The repetition time in seconds, in place of the files' own.
-    label
-        The column of --events that holds the labels; trial_type unless given.
-    detrend
-        The order of the polynomial to remove from each run; 2 unless given.
-    scale
-        How to scale each voxel in each run; percent signal change unless the data are centred.
-    blocks
-        Whether to merge neighbouring events with one label: true, false, or a column that numbers blocks.
-    method
-        One GLM for each run, or least-squares-separate; by the timing unless given.
-    reference
-        Measure responses from the time between events, or from the run's mean response.
-    baseline
-        The labels that get no estimate, or none; rest unless given or named as a class.
-    unlabelled
-        Whether events without a label are modelled.
-    max_vif
-        The variance inflation above which an estimate is refused.
-    """
-
-    tr: float | None = None
-    label: str | None = None
-    detrend: int | None = None
-    scale: Literal["percent", "zscore", "none"] | None = None
-    blocks: str | None = None
-    method: Literal["glm", "lss"] | None = None
-    reference: Literal["baseline", "run"] | None = None
-    baseline: Names = None
-    unlabelled: Literal["model", "ignore"] | None = None
-    max_vif: float | None = None
-
-    def keywords(self) -> dict[str, Any]:
-        """Give the options that were set, as the library takes them."""
-        given = {name: value for name, value in vars(self).items() if value is not None}
-        for name, word in (("scale", self.scale), ("blocks", self.blocks)):
-            if word is not None:
-                given[name] = _WORDS.get(word.lower(), word)
-        return given | ({"baseline": None} if self.baseline == ("none",) else {})
-
-
-@Parameter(name="*", group=INPUT)
-@dataclass(frozen=True, kw_only=True)
-class Inputs:
-    """The data.
-
-    Parameters
-    ----------
-    bold
-        A 4-D image for each run.
-    events
-        A table for each run, in the same order, with the columns onset, duration and trial_type.
-    betas
-        A 4-D image, or several images, with one pattern in each volume.
-    samples
-        A table with a row for each volume of --betas, and the columns condition and run.
-    mask
-        The voxels to use. Without it, a brain mask is computed.
-    center
-        A column, usually run. Subtract each voxel's mean pattern value within each of its values.
-    """
-
-    bold: Files = None
-    events: Files = None
-    betas: Files = None
-    samples: Path | None = None
-    mask: Path | None = None
-    center: str | None = None
-    estimation: Annotated[Estimation, Parameter(name="*", group=SERIES)] = Estimation()
-
-    def check(self) -> None:
-        """Refuse a mix of the two kinds of input, or half of one."""
-        if bool(self.bold) == bool(self.betas):
-            raise InputError("Give one kind of input: --bold with --events, or --betas with --samples.")
-        kind, partner, other = ("bold", "events", "samples") if self.bold else ("betas", "samples", "events")
-        needless = [other] if getattr(self, other) else []
-        if self.betas:
-            needless += self.estimation.keywords()
-        if needless:
-            flag = needless[0].replace("_", "-")
-            raise InputError(f"--{flag} does not apply to --{kind}, which goes with --{partner}. Remove it.")
-        if getattr(self, partner) is None:
-            raise InputError(f"--{kind} needs --{partner}, which gives the labels. Add it.")
-
-    def patterns(self, conditions: Collection[str]) -> "Patterns":
-        """Read the files. Time series get an estimate for each trial, and for rest if it is in conditions."""
-        patterns = self._read(conditions)
-        return patterns if self.center is None else patterns.center(self.center)
-
-    def _read(self, conditions: Collection[str]) -> "Patterns":
-        from voxlight.data.tables import BASELINE
-
-        if self.betas:
-            return vx.load_patterns(self.betas, self.samples, mask=self.mask)
-        options = ({"baseline": None} if BASELINE in conditions else {}) | self.estimation.keywords()
-        loading = {name: options.pop(name) for name in ("tr", "label") if name in options}
-        cleaning = {name: options.pop(name) for name in ("detrend", "scale") if name in options}
-        series = vx.load_series(self.bold, self.events, mask=self.mask, **loading)
-        return series.clean(**cleaning).estimate(**options)
-
-
-@Parameter(name="*", group=SEARCHLIGHT)
-@dataclass(frozen=True, kw_only=True)
-class Spheres:
-    """The size and places of the searchlight.
-
-    Parameters
-    ----------
-    radius_mm
-        The radius of each sphere; 9 unless a size is given.
-    radius_voxels
-        The radius in voxels, in place of --radius-mm.
-    cube
-        The side of a cube in voxels, in place of a sphere.
-    centers
-        A mask of the centres to compute. Spheres still draw on the whole of --mask.
-    correction
-        What the corrected p tests: each centre's accuracy, its TFCE, or the mass of its cluster.
-    cluster_p
-        With --correction cluster, the uncorrected p that forms clusters; 0.01 unless given.
-    """
-
-    radius_mm: float | None = None
-    radius_voxels: float | None = None
-    cube: int | None = None
-    centers: Path | None = None
-    correction: Literal["max", "tfce", "cluster"] = "max"
-    cluster_p: float | None = None
-
-    def keywords(self) -> dict[str, Any]:
-        """Give the keywords for a searchlight."""
-        if self.radius_mm is not None:
-            positive_number("--radius-mm", self.radius_mm)
-        return dict(vars(self))
 
 
 @Parameter(name="*", group=ANALYSIS)
@@ -212,11 +61,14 @@ class Permutations:
         The seed of all that is random. The same seed gives the same result.
     workers
         How many threads to run; all the cores available unless given.
+    device
+        cpu, or cuda for an NVIDIA GPU.
     """
 
     n_permutations: int = 1000
     seed: int = 0
     workers: int | None = None
+    device: str = "cpu"
 
     def keywords(self) -> dict[str, Any]:
         """Give the keywords for an analysis, checked now so that no data are read in vain."""
@@ -224,6 +76,7 @@ class Permutations:
             "n_permutations": whole_number("--n-permutations", self.n_permutations, 0),
             "seed": whole_number("--seed", self.seed, 0),
             "workers": None if self.workers is None else whole_number("--workers", self.workers, 1),
+            "device": self.device,
         }
 
 

@@ -69,15 +69,16 @@ def sweep(measure: Measure, source: Source, *, workers: int, title: str) -> Iter
 
     def tasks() -> Iterator[Callable[[], Any]]:
         for place in places:
-            take = partial(_locked, Lock(), cache(partial(source.take, place.start, place.stop)))
+            take, lock = cache(partial(source.take, place.start, place.stop)), Lock()
             for step in schedule.steps:
-                yield lambda take=take, step=step: measure.step(*take(), step)  # type: ignore[misc]
+                yield partial(_do_step, measure, take, lock, step)
 
     with map_in_threads(tasks(), len(places) * len(schedule.steps), workers, title, schedule.seconds) as parts:
         for place in places:
             yield Tile(place, measure.finish(islice(parts, len(schedule.steps))))
 
 
-def _locked(lock: Lock, function: Callable[[], Any]) -> Any:
-    with lock:
-        return function()
+def _do_step(measure: Measure, take: Callable[[], tuple[Floats, Sets]], lock: Lock, step: Any) -> Any:
+    with lock:  # the first step of a tile takes its data for all
+        data, sets = take()
+    return measure.step(data, sets, step)

@@ -12,7 +12,14 @@ from numba.core.caching import FunctionCache
 
 # Kernels allocate nothing, so they need no reference counts (_nrt), which slow inner loops.
 # Of fastmath, the other flags would hide NaN.
-_OPTIONS = {"nogil": True, "_nrt": False, "error_model": "numpy", "fastmath": {"reassoc", "contract"}}
+_OPTIONS: dict[str, Any] = {
+    "nogil": True,
+    "_nrt": False,
+    "error_model": "numpy",
+    "fastmath": {"reassoc", "contract"},
+    "no_cfunc_wrapper": True,
+}
+_HELPER_OPTIONS = _OPTIONS | {"no_cpython_wrapper": True, "forceinline": True}
 
 
 @cache
@@ -33,7 +40,7 @@ class _FolderCache(FunctionCache):
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile a function that Python calls, and keep it on disk if any cache folder is writable."""
-    compiled = njit(no_cfunc_wrapper=True, **_OPTIONS)(function)
+    compiled = njit(**_OPTIONS)(function)
     with suppress(RuntimeError):
         compiled._cache = _FolderCache(function)
     return compiled
@@ -41,4 +48,4 @@ def kernel(function: Callable[..., Any]) -> Any:
 
 def helper(function: Callable[..., Any]) -> Any:
     """Compile a function that only kernels call. It belongs in their folder, its parent, or this one."""
-    return njit(no_cfunc_wrapper=True, no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
+    return njit(**_HELPER_OPTIONS)(function)

@@ -10,10 +10,9 @@ from typing import Any
 import numpy as np
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
 
 from voxlight.jit.compiler import helper
-from voxlight.jit.vectors import LANES, Floats, Ints, VectorType, emit_address, emit_vector
+from voxlight.jit.vectors import LANES, Floats, Ints, VectorType, emit_address, emit_vector, intrinsic
 
 ROWS = 4
 """A block of 4 rows × 3 vectors keeps 12 sums, 3 operands and 1 factor in 16 registers."""

@@ -12,17 +12,18 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
 from numba.core.registry import cpu_target
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 from numpy.typing import DTypeLike, NDArray
 
 from voxlight.jit.compiler import helper
 
+intrinsic: Any = extending.intrinsic  # its first argument is not the caller's, which mypy cannot follow
 Vector = Any
-Floats = NDArray[np.floating]
-Ints = NDArray[np.integer]
+Floats = NDArray[np.floating[Any]]
+Ints = NDArray[np.integer[Any]]
 
 
 def _count_lanes() -> int:
@@ -119,7 +120,7 @@ def store(_: Any, array: Any, value: Any, *where: Any) -> Any:
 def splat(_: Any, value: Any) -> Any:
     """Make a float32 vector with one value in every lane."""
     vector = VectorType(types.float32)
-    return vector(value), lambda context, builder, _, args: emit_vector(context, builder, *args, value, vector)
+    return vector(value), lambda context, builder, _, args: emit_vector(context, builder, args[0], value, vector)
 
 
 @intrinsic

@@ -55,7 +55,7 @@ class Decisions:
     n_unconverged: int = 0
     graded: bool = True
     """False if the scores say no more than which class is predicted."""
-    chosen: dict[str, NDArray[np.float64]] = field(default_factory=dict)
+    chosen: dict[str, NDArray[np.floating]] = field(default_factory=dict)
     """What was learned under the first labeling, such as a penalty: arrays of shape (n_sets, n_folds)."""
 
 

@@ -36,7 +36,7 @@ def map_null_section(accuracy: Scores, chance: float, null_max: Scores, null_map
         figure = Figure(map_histogram(accuracy, null_maps), spread)
         return Section("Accuracy", f"{_BALANCED} {_NO_NULL}", [figure])
     if not by_maximum:
-        text = f"{_BALANCED} Clusters are judged against the strongest cluster of each permuted map, which controls the family-wise error (FWE)."
+        text = f"{_BALANCED} Clusters are judged against the strongest of each permuted map, which controls the FWE."
         return Section("Accuracy against its null", text, [Figure(map_histogram(accuracy, null_maps), spread)])
     text = (
         f"{_BALANCED} The best of many spheres scores above chance even in noise, so each centre is judged "
@@ -70,7 +70,9 @@ def probabilities_section(probabilities: pd.DataFrame) -> Section:
 def levels_section(across: str, accuracy: pd.Series, transfer: pd.DataFrame) -> Section:
     """Show how training on some levels carries over to others."""
     table = pd.concat([accuracy.to_frame("All other levels").T, transfer])
-    text = f"Balanced accuracy on each level of {across} (columns), after training on other folds. These are not tested one by one."
+    text = (
+        f"Balanced accuracy on each level of {across} (columns), after training on other folds. None is tested alone."
+    )
     return Section("Across levels", text, [_table("Trained on", table, percent)])
 
 

@@ -193,7 +193,7 @@ class SearchlightResult:
     def summary(self) -> dict[str, Any]:
         """Give the key numbers, which head ``summary.json``. ``n_significant`` is None without a test."""
         order = best_first(self.accuracy, self.margin)
-        best = order[self.significant[order].argmax(keepdims=True)]  # of the significant ones, if there are any
+        best = order[[self.significant[order].argmax()]]  # of the significant ones, if there are any
         return {
             "n_centers": order.size,
             "n_significant": int(self.significant.sum()) if np.isfinite(self.p_fwe).any() else None,

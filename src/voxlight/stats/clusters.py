@@ -47,7 +47,7 @@ def label_clusters(heights: Floats, graph: Sets) -> Ints:
 def cluster_mass(heights: Floats, graph: Sets) -> Floats:
     """Give each node the sum of the heights in its cluster."""
     labels = label_clusters(heights, graph)
-    return np.bincount(labels, np.where(labels, heights, 0))[labels]
+    return np.bincount(labels, np.where(labels, heights, 0)).astype(np.float64)[labels]
 
 
 def _grow_tree(heights: Floats, graph: Sets) -> tuple[Ints, Ints, Floats]:

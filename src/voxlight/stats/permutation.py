@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+Floats = NDArray[np.floating]
 _TIE_BREAK = 1e-9  # far below the step between two scores, and far above rounding
 
 

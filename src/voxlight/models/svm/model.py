@@ -49,7 +49,8 @@ class SVM:
         describe_scaling(self.scaling)
 
     def describe(self) -> str:
-        return f"a linear support vector machine (C = {self.C:g}, balanced class weights, {describe_scaling(self.scaling)})"
+        options = f"C = {self.C:g}, balanced class weights, {describe_scaling(self.scaling)}"
+        return f"a linear support vector machine ({options})"
 
     def cost(self, size: Size) -> Cost:
         n, p, k = size.n_train, size.n_features, size.n_classes
@@ -67,9 +68,8 @@ class SVM:
         return decide_by_fold(self._learn, self.scaling, data, sets, folds, targets, n_scores)
 
     def _learn(self, fit: Fit) -> int:
-        C, labels, twins, failures = float(self.C), fit.labels, np.arange(len(fit.labels)), 0
-        if fit.n_classes == 2:
-            labels, twins = merge_twins(labels)
+        C, failures = float(self.C), 0
+        labels, twins = merge_twins(fit.labels) if fit.n_classes == 2 else (fit.labels, np.arange(len(fit.labels)))
         problems = pose(labels, fit.n_classes, C)
         for grams, out in stack_grams(fit, 4 * labels.size * (fit.n_classes - 1)):
             solutions = unsolved(len(out), problems)

@@ -103,7 +103,7 @@ def _review(grams: Grams, s: int, active: int, rho: float, work: _Work) -> float
 
 
 @helper
-def _test(state: Floats, start: int, stop: int, final: bool) -> tuple[float, float]:
+def _test(state: Floats, start: int, stop: int, final: bool) -> tuple[np.float32, np.float32]:
     """Give the two sides of LIBSVM's test, or infinities if x is outside its box."""
     slacks, outside = admm.reach(state, start, stop)
     slack = lane_max(slacks)

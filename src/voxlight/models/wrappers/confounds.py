@@ -45,7 +45,8 @@ class RegressConfounds:
         return replace(self, _values=np.column_stack([_as_regressors(column(samples, name)) for name in self.names]))
 
     def describe(self) -> str:
-        return f"{self.model.describe()}, after regressing {', '.join(self.names)} out of each feature (fitted on the training fold)"
+        names = ", ".join(self.names)
+        return f"{self.model.describe()}, after regressing {names} out of each feature (fitted on the training fold)"
 
     def cost(self, size: Size) -> Cost:
         inner = self.model.cost(size)

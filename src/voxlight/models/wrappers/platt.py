@@ -34,7 +34,7 @@ class Platt:
     PROBABILISTIC: ClassVar = True
 
     def describe(self) -> str:
-        return f"{self.model.describe()}, with probabilities by Platt scaling and pairwise coupling within each training fold"
+        return f"{self.model.describe()}, with Platt scaling and pairwise coupling within each training fold"
 
     def cost(self, size: Size) -> Cost:
         inner, fits = self.model.cost(size), max(size.n_train // size.n_test, 2) + 1

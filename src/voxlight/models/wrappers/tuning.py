@@ -121,4 +121,4 @@ def _each_value(values: Floats) -> Iterator[tuple[float, np.ndarray]]:
 def _covering(sets: Sets, wanted: np.ndarray) -> tuple[Ints, Ints, Sets]:
     """Give the sets and labelings in which anything is wanted."""
     rows, columns = np.flatnonzero(wanted.any(axis=1)), np.flatnonzero(wanted.any(axis=0))
-    return rows, columns, sets if len(rows) == len(sets) else Sets.of([sets[row] for row in rows])
+    return rows, columns, sets if len(rows) == len(sets) else Sets.of([sets[row] for row in rows.tolist()])
