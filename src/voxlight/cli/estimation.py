@@ -1,12 +1,18 @@
 """The flags that turn time series into patterns."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from cyclopts import Parameter
 
 from voxlight.cli.options import SERIES, Names
 
+if TYPE_CHECKING:
+    from voxlight.data.patterns import Patterns
+    from voxlight.recordings.series import Series
+
+_LOADING = ("tr", "label")
 _WORDS = {"none": None, "true": True, "false": False}
 
 
@@ -57,3 +63,16 @@ class Estimation:
             if word is not None:
                 given[name] = _WORDS.get(word.lower(), word)
         return given | ({"baseline": None} if self.baseline == ("none",) else {})
+
+    def loading(self) -> dict[str, Any]:
+        """Give the options that were set and that the loaders take."""
+        return {name: value for name, value in self.keywords().items() if name in _LOADING}
+
+    def apply(self, series: "Series", conditions: Collection[str]) -> "Patterns":
+        """Clean the series and estimate its patterns. Rest gets estimates if it is among the conditions."""
+        from voxlight.data.tables import BASELINE
+
+        given = ({"baseline": None} if BASELINE in conditions else {}) | self.keywords()
+        options = {name: value for name, value in given.items() if name not in _LOADING}
+        cleaning = {name: options.pop(name) for name in ("detrend", "scale") if name in options}
+        return series.clean(**cleaning).estimate(**options)
