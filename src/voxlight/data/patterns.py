@@ -60,9 +60,9 @@ class Patterns:
                     f"The data have {size} {name} (shape {values.shape}), but the table of {name} has "
                     f"{len(table)} rows. Give one row for each, with samples on the data's first axis."
                 )
-        if space is not None and len(space.voxels) != values.shape[1]:
+        if space is not None and space.n_features != values.shape[1]:
             raise InputError(
-                f"The data have {values.shape[1]} features, but the mask has {len(space.voxels)} voxels. "
+                f"The data have {values.shape[1]} features, but the mask has {space.n_features} voxels. "
                 "Give one column for each voxel of the mask."
             )
         vars(self).update(data=values, samples=rows, features=columns, space=space, notes=tuple(notes))
@@ -113,5 +113,4 @@ def _as_matrix(data: ArrayLike) -> NDArray[np.floating]:
 def _describe(n_features: int, space: Volume | None) -> pd.DataFrame:
     if space is None:
         return pd.DataFrame({"feature": np.arange(n_features)})
-    places = [*space.voxels.T, *space.coordinates_mm.T]
-    return pd.DataFrame(dict(zip(("i", "j", "k", "x_mm", "y_mm", "z_mm"), places, strict=True)))
+    return space.describe()

@@ -1,10 +1,11 @@
 """Where features lie."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 if TYPE_CHECKING:
@@ -29,6 +30,11 @@ class Volume:
         return np.argwhere(self.mask)
 
     @property
+    def n_features(self) -> int:
+        """The number of voxels in the mask."""
+        return len(self.voxels)
+
+    @property
     def coordinates_mm(self) -> NDArray[np.float64]:
         """The position of each feature, of shape (n_features, 3)."""
         return self.voxels @ self.affine[:3, :3].T + self.affine[:3, 3]
@@ -37,6 +43,17 @@ class Volume:
     def voxel_size_mm(self) -> NDArray[np.float64]:
         """The length of a voxel along each axis of the grid."""
         return np.linalg.norm(self.affine[:3, :3], axis=0)
+
+    def describe(self) -> pd.DataFrame:
+        """Make a table with the grid indices and coordinates of each feature."""
+        places = [*self.voxels.T, *self.coordinates_mm.T]
+        return pd.DataFrame(dict(zip(("i", "j", "k", "x_mm", "y_mm", "z_mm"), places, strict=True)))
+
+    def subset(self, flags: ArrayLike) -> "Volume":
+        """Make the space of the features whose flag is true. They keep their order."""
+        mask = np.zeros(self.mask.shape, dtype=bool)
+        mask[self.mask] = flags
+        return replace(self, mask=mask)
 
     def to_image(self, values: ArrayLike) -> "Nifti1Image":
         """Make an image of a value, or a row of values, for each feature, with NaN outside the mask."""

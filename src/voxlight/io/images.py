@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from math import prod
 from pathlib import Path
-from typing import IO, Any, TypeAlias
+from typing import IO, Any, Protocol, TypeAlias
 
 import nibabel as nib
 import numpy as np
@@ -20,7 +20,15 @@ from voxlight.data.errors import InputError
 from voxlight.data.space import Volume
 from voxlight.io.files import as_list, existing_file, is_path, refuse_repeats
 
-ImageSource: TypeAlias = str | os.PathLike[str] | SpatialImage
+
+class HasImage(Protocol):
+    """Anything that can make an image of itself, such as a region."""
+
+    def to_image(self) -> Any:
+        """Make the image."""
+
+
+ImageSource: TypeAlias = str | os.PathLike[str] | SpatialImage | HasImage
 
 READ_ERRORS: tuple[Any, ...] = (OSError, EOFError, zlib.error, isal_zlib.error)
 _HEADER_ERRORS: tuple[type[Exception], ...] = (ImageFileError, HeaderDataError, ValueError, *READ_ERRORS)
@@ -39,6 +47,11 @@ class Scan:
     def n_volumes(self) -> int:
         """The length of the fourth axis."""
         return prod(self.image.shape[3:])
+
+    @property
+    def is_series(self) -> bool:
+        """Whether the image has an axis of volumes, even one of length 1."""
+        return len(self.image.shape) > 3
 
     @property
     def grid(self) -> Volume:
@@ -63,11 +76,11 @@ def open_image(source: ImageSource, name: str) -> Scan:
 
     Parameters
     ----------
-    source : path or nibabel image
+    source : path, nibabel image, or an object with a ``to_image()`` method
     name : str
         What the image is, for messages.
     """
-    image: Any = source
+    image: Any = source.to_image() if hasattr(source, "to_image") else source
     if isinstance(source, str | os.PathLike):
         path = existing_file(source, name)
         try:
@@ -100,17 +113,19 @@ def open_images(sources: ImageSource | Sequence[ImageSource], name: str) -> list
     return scans
 
 
-def read_mask(mask: ImageSource, like: Volume, name: str = "mask") -> NDArray[np.bool_]:
+def read_mask(mask: ImageSource, like: Volume, name: str = "mask", *, resample: bool = False) -> NDArray[np.bool_]:
     """Read an image that selects voxels: those that are neither 0 nor NaN.
 
     Parameters
     ----------
-    mask : path or nibabel image
+    mask : path, nibabel image, or an object with a ``to_image()`` method
         3-D, or 4-D with one volume.
     like : Volume
         The grid that it must lie on.
     name : str
         What the mask is, for messages.
+    resample : bool
+        Accept a mask on another grid: each voxel takes the value of the mask's nearest voxel.
 
     Returns
     -------
@@ -118,23 +133,43 @@ def read_mask(mask: ImageSource, like: Volume, name: str = "mask") -> NDArray[np
         It has the shape of ``like.mask``, and is not clipped to it.
     """
     scan = open_image(mask, name)
-    values = read_values(scan, like, name)
+    values = read_values(scan, like, name, resample=resample)
     selected = (values != 0) & ~np.isnan(values)
+    if not selected.any() and grid_difference(scan, like):
+        raise InputError(
+            f"{scan.name} selects no voxel once resampled to the data. Resampling does not register images: "
+            f"give a {name} in the same anatomical space as the data."
+        )
     if not selected.any():
         raise InputError(f"{scan.name} is empty: every voxel is 0 or NaN. Give a {name} that selects voxels.")
     return np.ascontiguousarray(selected)
 
 
-def read_values(scan: Scan, like: Volume, name: str) -> NDArray[Any]:
+def read_values(scan: Scan, like: Volume, name: str, *, resample: bool = False) -> NDArray[Any]:
     """Read the one volume of an image, such as a mask or an atlas, that must lie on a grid."""
     if scan.n_volumes != 1:
         raise InputError(f"{scan.name} has {scan.n_volumes} volumes. Give one 3-D image as the {name}.")
-    fix = f"Resample the {name} to the data, for example with nilearn.image.resample_to_img."
-    _check_grid(scan, like, "the data", fix)
+    if not resample:
+        fix = f"Resample the {name} to the data, for example with nilearn.image.resample_to_img."
+        if name == "mask":
+            fix = "If both are in one anatomical space, give resample_mask=True (--resample-mask)."
+        _check_grid(scan, like, "the data", fix)
     try:
-        return np.asarray(scan.image.dataobj).reshape(like.mask.shape)
+        values = np.asarray(scan.image.dataobj).reshape(scan.image.shape[:3])
     except READ_ERRORS as error:
         raise damaged(scan, error) from error
+    return _nearest(values, scan.image.affine, like) if grid_difference(scan, like) else values
+
+
+def grid_difference(scan: Scan, like: Volume) -> str | None:
+    """Say how an image's grid differs from another, or return None if it does not."""
+    shape, affine = tuple(map(int, scan.image.shape[:3])), scan.image.affine
+    if shape != like.mask.shape:
+        return f"its shape is {shape}, against {like.mask.shape}"
+    if np.abs(affine - like.affine).max() > GRID_TOLERANCE_MM:
+        ours, theirs = (np.round(matrix[:3], 3).tolist() for matrix in (affine, like.affine))
+        return f"its affine is {ours}, against {theirs}"
+    return None
 
 
 def open_bytes(path: Path) -> IO[bytes]:
@@ -187,12 +222,17 @@ def _check_length(scan: Scan) -> None:
 
 
 def _check_grid(scan: Scan, like: Volume, other: str, fix: str) -> None:
-    shape, affine = tuple(map(int, scan.image.shape[:3])), scan.image.affine
-    if shape != like.mask.shape:
-        difference = f"its shape is {shape}, against {like.mask.shape}"
-    elif np.abs(affine - like.affine).max() > GRID_TOLERANCE_MM:
-        ours, theirs = (np.round(matrix[:3], 3).tolist() for matrix in (affine, like.affine))
-        difference = f"its affine is {ours}, against {theirs}"
-    else:
-        return
-    raise InputError(f"{scan.name} is on another grid than {other}: {difference}. {fix}")
+    if difference := grid_difference(scan, like):
+        raise InputError(f"{scan.name} is on another grid than {other}: {difference}. {fix}")
+
+
+def _nearest(values: NDArray[Any], affine: NDArray[np.float64], like: Volume) -> NDArray[Any]:
+    """Give each voxel of a grid the value of the voxel that holds its centre, or 0 outside the image."""
+    centers = np.indices(like.mask.shape).reshape(3, -1).T
+    places = nib.affines.apply_affine(np.linalg.solve(affine, like.affine), centers)
+    # Rounding error must not decide between two voxels that are equally near.
+    nearest = np.floor(np.round(places, 4) + 0.5).astype(np.intp)
+    inside = ((nearest >= 0) & (nearest < values.shape)).all(axis=1)
+    out = np.zeros(len(centers), dtype=values.dtype)
+    out[inside] = values[tuple(nearest[inside].T)]
+    return out.reshape(like.mask.shape)

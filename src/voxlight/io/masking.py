@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from voxlight.data.errors import InputError
 from voxlight.data.notes import Note
 from voxlight.data.space import Volume
-from voxlight.io.images import ImageSource, Scan, read_mask
+from voxlight.io.images import ImageSource, Scan, grid_difference, open_image, read_mask
 from voxlight.io.voxels import Chunks, map_scans
 
 # The share of the brightest tissue's intensity below which a voxel of a raw image is background.
@@ -27,11 +27,16 @@ class _Summary(NamedTuple):
     n: NDArray[np.integer]
 
 
-def choose_space(scans: Sequence[Scan], mask: ImageSource | None) -> tuple[Volume, list[Note]]:
+def choose_space(
+    scans: Sequence[Scan], mask: ImageSource | None, *, resample: bool = False
+) -> tuple[Volume, list[Note]]:
     """Read the mask, or compute one where it is None, and say which was done."""
     grid = scans[0].grid
+    if resample and mask is None:
+        raise InputError("resample_mask (--resample-mask) was given without a mask. Give mask= (--mask) too.")
     if mask is not None:
-        selected, notes = read_mask(mask, grid), []
+        selected = read_mask(mask, grid, resample=resample)
+        notes = _resampling_notes(mask, grid) if resample else []
         rule = "lay within a mask"
     else:
         selected, rule = _compute_mask(scans, grid)
@@ -43,6 +48,15 @@ def choose_space(scans: Sequence[Scan], mask: ImageSource | None) -> tuple[Volum
     size = " × ".join(f"{length:.3g}" for length in grid.voxel_size_mm)
     method = Note("method", "mask", f"Data were taken from the {selected.sum():,} voxels ({size} mm) that {rule}.")
     return replace(grid, mask=selected), [method, *notes]
+
+
+def _resampling_notes(mask: ImageSource, grid: Volume) -> list[Note]:
+    scan = open_image(mask, "mask")
+    if not grid_difference(scan, grid):
+        return []
+    size = " × ".join(f"{length:.3g}" for length in scan.grid.voxel_size_mm)
+    text = f"The mask ({size} mm) was resampled to the grid of the data, by nearest neighbour."
+    return [Note("method", "mask", text)]
 
 
 def _compute_mask(scans: Sequence[Scan], grid: Volume) -> tuple[NDArray[np.bool_], str]:
