@@ -106,7 +106,7 @@ def test_a_cube_is_saved_and_reported(betas, tmp_path):
 
 def test_the_demo_keeps_its_own_defaults_beside_other_flags():
     _, bound, _ = app.parse_args(["demo", "--seed", "1"])
-    assert bound.arguments["test"].keywords() == {"n_permutations": 200, "seed": 1, "workers": None}
+    assert bound.arguments["test"].keywords() == {"n_permutations": 200, "seed": 1, "workers": None, "device": "cpu"}
 
 
 def test_labels_are_merged_and_printed_as_text(betas, tmp_path, capsys):

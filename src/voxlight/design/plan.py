@@ -18,7 +18,7 @@ from voxlight.design.schemes import FoldChoice
 from voxlight.design.splitting import Splitting, count_tests, find_untrained, make_rounds, split_samples
 from voxlight.design.timing import check_timing
 
-MAX_SAMPLES = 20_000
+MAX_SAMPLES = 10_000
 MAX_PERMUTATIONS = 100_000
 MAX_LABELS = 250_000_000
 """Of samples × labelings."""
