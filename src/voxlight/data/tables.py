@@ -58,3 +58,17 @@ def as_text(value: object) -> str:
     if isinstance(value, float | np.floating) and float(value).is_integer():
         return str(int(value))
     return str(value)
+
+
+def as_regressors(values: pd.Series) -> np.ndarray:
+    """Give a column of numbers as it is, and one of text as an indicator for each value."""
+    numbers = pd.to_numeric(values.astype(object), errors="coerce").to_numpy(float, na_value=np.nan)
+    if isinstance(values.dtype, pd.CategoricalDtype) or np.isnan(numbers).all():
+        numbers = np.where(values.isna(), np.nan, 1)[:, None] * pd.get_dummies(values).to_numpy(float)
+    bad = ~np.isfinite(numbers.reshape(len(values), -1)).all(axis=1) | values.isna().to_numpy()
+    if bad.any():
+        raise InputError(
+            f"Column {values.name!r} is {listing(values[bad], 4)} in rows {listing(values.index[bad], 4)}. "
+            "Give it a number in every row that is used, or text in every one."
+        )
+    return numbers

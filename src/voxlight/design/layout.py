@@ -7,7 +7,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from voxlight.data.errors import InputError, listing
-from voxlight.data.tables import RUN_KEY, complete
+from voxlight.data.tables import RUN_KEY, as_text, complete
 from voxlight.design.blocks import find_blocks
 from voxlight.design.classes import Classes, number_values
 from voxlight.design.groups import Groups, crossed, firsts
@@ -29,6 +29,12 @@ class Layout:
     order: NDArray[np.intp]
     """The samples sorted by run, and by time within runs."""
     run_names: list[str]
+
+    @property
+    def subject(self) -> str | None:
+        """The subject, if the samples name exactly one."""
+        names = {as_text(name) for name in self.samples["subject"].dropna()} if "subject" in self.samples else set()
+        return names.pop() if len(names) == 1 else None
 
     def levels(self, name: str) -> tuple[Groups, list[str]]:
         """Number and spell the values of a column. A run is keyed by subject, session and run."""

@@ -92,6 +92,7 @@ def plan(samples: pd.DataFrame, question: Question) -> Design:
         _check_folds(rounds, labelings, classes, layout)
 
     settings = {
+        "subject": layout.subject,
         "target": question.target,
         "classes": classes.text,
         "folds": splitting.setting,

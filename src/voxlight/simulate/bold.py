@@ -145,7 +145,7 @@ def simulate_bold(
     for table in events:
         percent = bold_noise(brain.shape, n_volumes, tr, rng)
         amplitudes = patterns[[names.index(label) for label in table.trial_type]]
-        percent[:, planted] += _unit_responses(table, tr * np.arange(n_volumes)) @ amplitudes
+        percent[:, planted] += unit_responses(table, tr * np.arange(n_volumes)) @ amplitudes
         values = intensity + np.where(brain, intensity / 100, _BACKGROUND_INTENSITY / 5) * percent
         bold.append(_image(np.moveaxis(values.round().clip(0, 32767).astype(np.int16), 0, -1), affine, tr))
     return SimulatedBold(bold, events, *(_image(mask.astype(np.uint8), affine) for mask in (brain, planted)))
@@ -174,7 +174,8 @@ def _draw_events(labels: NDArray[np.str_], timing: _Timing, rng: np.random.Gener
     return pd.DataFrame({"onset": onsets, "duration": timing.duration_s, "trial_type": rng.permutation(labels)})
 
 
-def _unit_responses(events: pd.DataFrame, times_s: NDArray[np.floating]) -> NDArray[np.float64]:
+def unit_responses(events: pd.DataFrame, times_s: NDArray[np.floating]) -> NDArray[np.float64]:
+    """Give the response to each event, with a peak of 1."""
     peak = event_responses([0], events.duration[:1], np.arange(0, 32, 0.1)).max()
     return event_responses(events.onset, events.duration, times_s) / peak
 

@@ -4,6 +4,7 @@ A graph lists each node's neighbours. Only nodes with a height above 0 belong to
 """
 
 import numpy as np
+import pandas as pd
 
 from voxlight.design.sets import Sets
 from voxlight.jit.compiler import kernel
@@ -48,6 +49,15 @@ def cluster_mass(heights: Floats, graph: Sets) -> Floats:
     """Give each node the sum of the heights in its cluster."""
     labels = label_clusters(heights, graph)
     return np.bincount(labels, np.where(labels, heights, 0)).astype(np.float64)[labels]
+
+
+def tabulate_clusters(labels: Ints, masses: Floats, places_mm: Floats, p_fwe: Floats) -> pd.DataFrame:
+    """Give each cluster's size, mass, peak, centre of mass and smallest p, from its members, best first."""
+    peaks, mass = np.unique(labels, return_index=True)[1], np.bincount(labels, masses)[1:]
+    columns = {"cluster": labels[peaks], "size": np.bincount(labels)[1:], "mass": mass}
+    columns |= {f"peak_{axis}_mm": places_mm[peaks, i] for i, axis in enumerate("xyz")}
+    columns |= {f"center_{axis}_mm": np.bincount(labels, masses * places_mm[:, i])[1:] / mass for i, axis in enumerate("xyz")}
+    return pd.DataFrame(columns | {"p_fwe": pd.Series(p_fwe).groupby(labels).min().to_numpy()})
 
 
 def _grow_tree(heights: Floats, graph: Sets) -> tuple[Ints, Ints, Floats]:

@@ -7,11 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from voxlight.data.errors import InputError, listing
-from voxlight.data.tables import column
+from voxlight.data.errors import InputError
+from voxlight.data.tables import as_regressors, column
 from voxlight.design.folds import Fold
 from voxlight.design.sets import Sets
-from voxlight.jit.vectors import Floats
 from voxlight.models.base import Cost, Data, Decisions, Size, Targets
 from voxlight.models.wrappers.chain import join
 
@@ -42,7 +41,7 @@ class RegressConfounds:
         """Look the confounds up in the decoded samples."""
         if not self.names:
             raise InputError("RegressConfounds has no columns. Name at least one.")
-        return replace(self, _values=np.column_stack([_as_regressors(column(samples, name)) for name in self.names]))
+        return replace(self, _values=np.column_stack([as_regressors(column(samples, name)) for name in self.names]))
 
     def describe(self) -> str:
         names = ", ".join(self.names)
@@ -67,16 +66,3 @@ class RegressConfounds:
 
     def decide(self, data: Data, sets: Sets, folds: Sequence[Fold], targets: Targets) -> Decisions:
         return join([self.model.decide(self.remove(data, fold), sets, [fold], targets) for fold in folds], 3)
-
-
-def _as_regressors(values: pd.Series) -> Floats:
-    numbers = pd.to_numeric(values.astype(object), errors="coerce").to_numpy(float, na_value=np.nan)
-    if isinstance(values.dtype, pd.CategoricalDtype) or np.isnan(numbers).all():
-        numbers = np.where(values.isna(), np.nan, 1)[:, None] * pd.get_dummies(values).to_numpy(float)
-    bad = ~np.isfinite(numbers.reshape(len(values), -1)).all(axis=1) | values.isna().to_numpy()
-    if bad.any():
-        raise InputError(
-            f"Confound {values.name!r} is {listing(values[bad], 4)} in samples {listing(values.index[bad], 4)}. "
-            "Give it a number in every decoded sample, or text in every one."
-        )
-    return numbers
