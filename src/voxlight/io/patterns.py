@@ -10,13 +10,19 @@ from voxlight.data.notes import Note, warn
 from voxlight.data.patterns import Patterns
 from voxlight.io.files import is_path, natural_order
 from voxlight.io.images import ImageSource, Scan, open_images
-from voxlight.io.masking import choose_space
+from voxlight.io.masking import MaskSource, choose_space
+from voxlight.io.meshes import MeshSource
 from voxlight.io.tables import TableSource, read_table, review_labels
 from voxlight.io.voxels import read_stacked
 
 
 def load_patterns(
-    images: ImageSource | Sequence[ImageSource], samples: TableSource, *, mask: ImageSource | None = None
+    images: ImageSource | Sequence[ImageSource],
+    samples: TableSource,
+    *,
+    mask: MaskSource = None,
+    resample_mask: bool = False,
+    mesh: MeshSource = None,
 ) -> Patterns:
     """Read one pattern from each volume of some images.
 
@@ -24,10 +30,15 @@ def load_patterns(
     ----------
     images : path, nibabel image, or list of them
         A 4-D image, or several 3-D or 4-D images on one grid. Volumes are taken in the order given.
+        GIFTI, CIFTI and FreeSurfer files are read too, and left and right ones are paired by name.
     samples : path, DataFrame or dict of columns
         A row for each volume, usually with the columns ``condition`` and ``run``.
     mask : path or nibabel image, optional
-        The voxels to read. Without it, a mask is computed and the notes say how.
+        The voxels or vertices to read. Without it, a mask is computed and the notes say how.
+    resample_mask : bool
+        Accept a mask on another grid, and resample it to the data by nearest neighbour.
+    mesh : paths, or what `load_mesh` gives, optional
+        The shape of surface data, which a searchlight needs. Volumes are sampled onto it.
 
     Returns
     -------
@@ -46,9 +57,9 @@ def load_patterns(
         )
     _check_runs(table, name)
     notes = _check_order(scans) + (review_labels(table.condition) if "condition" in table else [])
-    space, mask_notes = choose_space(scans, mask)
+    space, mask_notes = choose_space(scans, mask, resample=resample_mask, mesh=mesh)
     method = Note("method", "input", f"Each of {n_volumes:,} images was taken as one pattern.")
-    return Patterns(read_stacked(scans, space.mask), table, space=space, notes=[method, *mask_notes, *notes])
+    return Patterns(read_stacked(scans, space), table, space=space, notes=[method, *mask_notes, *notes])
 
 
 def _check_runs(table: pd.DataFrame, name: str) -> None:

@@ -1,19 +1,23 @@
-"""Reading voxel data: a few volumes at a time, and several files at once."""
+"""Reading the values of voxels or vertices: a few volumes at a time, and several files at once."""
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from math import prod
 from threading import Event
-from typing import TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 from joblib import cpu_count
 from numpy.typing import NDArray
 
+from voxlight.data.surface import Space, Surface
+from voxlight.design.sampling import sampling_weights
 from voxlight.io.images import READ_ERRORS, Scan, damaged, open_bytes
 
 T = TypeVar("T")
 Chunks: TypeAlias = Iterator[NDArray[np.floating]]
+Where: TypeAlias = Space | NDArray[np.bool_]
+"""The space that `choose_space` gave. Its mask alone will do, except where volumes are sampled onto a mesh."""
 
 _CHUNK_BYTES = 1 << 21
 _MAX_THREADS = 8
@@ -21,39 +25,45 @@ _MAX_THREADS = 8
 _ROUNDING_ALLOWED = 1e-4
 
 
-def map_scans(task: Callable[[Scan, Chunks], T], scans: Sequence[Scan], mask: NDArray[np.bool_]) -> Iterator[T]:
+def map_scans(task: Callable[[Scan, Chunks], T], scans: Sequence[Scan], where: Where) -> Iterator[T]:
     """Run a task on each scan, in threads, and yield the results in order.
 
-    The task gets the scan's values within the mask, in chunks of shape (a few volumes, n_voxels).
+    The task gets the scan's values within the mask, in chunks of shape (a few volumes, n_features).
+    Volumes are sampled at the vertices of a `Surface`.
     """
+    mask, weights = _mask(where), None
+    if isinstance(where, Surface) and where.volume is not None and not scans[0].is_surface:
+        mask, weights = where.volume.mask, sampling_weights(where, where.volume)[0]
+    if mask.ndim == 1 and not scans[0].is_surface:
+        raise TypeError("Sampling volumes onto a mesh takes the space itself, and not only its mask.")
     # Files store the first axis fastest, and features are in C order.
     places = np.ravel_multi_index(np.nonzero(mask), mask.shape, order="F")
     stop = Event()
     pool = ThreadPoolExecutor(min(cpu_count(), _MAX_THREADS))
     try:
-        yield from pool.map(lambda scan: task(scan, _chunks(scan, places, stop)), scans)
+        yield from pool.map(lambda scan: task(scan, _chunks(scan, places, weights, stop)), scans)
     finally:
         stop.set()
         pool.shutdown(cancel_futures=True)
 
 
-def read_each(scans: Sequence[Scan], mask: NDArray[np.bool_]) -> list[NDArray[np.floating]]:
-    """Read each scan into its own array of shape (n_volumes, n_voxels)."""
+def read_each(scans: Sequence[Scan], where: Where) -> list[NDArray[np.floating]]:
+    """Read each scan into its own array of shape (n_volumes, n_features)."""
 
     def read(scan: Scan, chunks: Chunks) -> NDArray[np.floating]:
-        out = np.empty((scan.n_volumes, np.count_nonzero(mask)), _exact_type(scan))
+        out = np.empty((scan.n_volumes, np.count_nonzero(_mask(where))), _exact_type(scan))
         _fill(out, chunks)
         return _narrow(out)
 
-    return list(map_scans(read, scans, mask))
+    return list(map_scans(read, scans, where))
 
 
-def read_stacked(scans: Sequence[Scan], mask: NDArray[np.bool_]) -> NDArray[np.floating]:
-    """Read all scans into one array of shape (n_volumes, n_voxels)."""
+def read_stacked(scans: Sequence[Scan], where: Where) -> NDArray[np.floating]:
+    """Read all scans into one array of shape (n_volumes, n_features)."""
     ends = np.cumsum([scan.n_volumes for scan in scans])
-    out = np.empty((ends[-1], np.count_nonzero(mask)), np.result_type(*set(map(_exact_type, scans))))
+    out = np.empty((ends[-1], np.count_nonzero(_mask(where))), np.result_type(*set(map(_exact_type, scans))))
     parts = dict(zip(scans, np.split(out, ends[:-1]), strict=True))
-    list(map_scans(lambda scan, chunks: _fill(parts[scan], chunks), scans, mask))
+    list(map_scans(lambda scan, chunks: _fill(parts[scan], chunks), scans, where))
     return _narrow(out)
 
 
@@ -64,31 +74,40 @@ def _fill(out: NDArray[np.floating], chunks: Chunks) -> None:
         start += len(chunk)
 
 
-def _scaling(scan: Scan) -> tuple[float, float]:
-    proxy = scan.image.dataobj
-    return float(getattr(proxy, "slope", 1)), float(getattr(proxy, "inter", 0))
+def _mask(where: Where) -> NDArray[np.bool_]:
+    return where if isinstance(where, np.ndarray) else where.mask
+
+
+def _scaling(stored: Any) -> tuple[float, float]:
+    return float(getattr(stored, "slope", 1)), float(getattr(stored, "inter", 0))
 
 
 def _exact_type(scan: Scan) -> np.dtype:
-    fits = np.can_cast(scan.image.dataobj.dtype, np.float32) and _scaling(scan) == (1, 0)
+    stored = [file.values for file in scan.image.files] if scan.is_surface else [scan.image.dataobj]
+    fits = all(np.can_cast(each.dtype, np.float32) and _scaling(each) == (1, 0) for each in stored)
     return np.dtype(np.float32 if fits else np.float64)
 
 
-def _chunks(scan: Scan, places: NDArray[np.intp], stop: Event) -> Chunks:
+def _chunks(scan: Scan, places: NDArray[np.intp], weights: Any, stop: Event) -> Chunks:
     n_grid = prod(map(int, scan.image.shape[:3]))
-    step = max(1, _CHUNK_BYTES // (n_grid * scan.image.dataobj.dtype.itemsize))
-    read = _from_file if scan.data_file else _from_array
+    stored = _exact_type(scan) if scan.is_surface else scan.image.dataobj.dtype
+    step = max(1, _CHUNK_BYTES // (n_grid * stored.itemsize))
+    read = _from_surface if scan.is_surface else _from_file if scan.data_file else _from_array
     try:
         for chunk in read(scan, places, step):
             if stop.is_set():
                 raise KeyboardInterrupt
-            yield chunk
+            yield chunk if weights is None else (weights @ chunk.T).T
     except READ_ERRORS as error:
         raise damaged(scan, error) from error
 
 
+def _from_surface(scan: Scan, places: NDArray[np.intp], step: int) -> Chunks:
+    return scan.image.read(places, _exact_type(scan), step)
+
+
 def _from_file(scan: Scan, places: NDArray[np.intp], step: int) -> Chunks:
-    proxy, path, (slope, intercept) = scan.image.dataobj, scan.data_file, _scaling(scan)
+    proxy, path, (slope, intercept) = scan.image.dataobj, scan.data_file, _scaling(scan.image.dataobj)
     assert path is not None
     n_grid = prod(map(int, proxy.shape[:3]))
     with open_bytes(path) as stream:
