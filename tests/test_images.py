@@ -92,7 +92,7 @@ def test_computed_mask_is_the_brain(kind):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"mask": image(MASK[1:])}, r"another grid.*\(4, 6, 7\).*Resample"),
+        ({"mask": image(MASK[1:])}, r"another grid.*\(4, 6, 7\).*resample_mask=True"),
         ({"mask": image(MASK, AFFINE * [-1, 1, 1, 1])}, "another grid.*affine"),
         ({"mask": image(MASK & False)}, "mask is empty"),
         ({"mask": image(VALUES)}, "12 volumes"),

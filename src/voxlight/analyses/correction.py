@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -18,8 +19,8 @@ from voxlight.stats.permutation import p_against
 DEFAULT_CLUSTER_P = 0.01
 _BY = {
     "max": "each labeling's highest accuracy, with ties broken by the normalised margin of the decision values",
-    "tfce": "the highest threshold-free cluster enhancement (E = 0.5, H = 2) of accuracy above chance",
-    "cluster": "the largest cluster mass (accuracy above chance, summed over touching centres with p ≤ {:g})",
+    "tfce": "the highest threshold-free cluster enhancement (E = {extent:g}, H = 2) of accuracy above chance",
+    "cluster": "the largest cluster mass (accuracy above chance, summed over touching centres with p ≤ {p:g})",
 }
 
 
@@ -30,6 +31,8 @@ class Correction:
     kind: str
     cluster_p: float | None
     nulls: Sequence[Ints]
+    extent_power: float = 0.5
+    """TFCE's E. Extent is the number of centres."""
 
     @property
     def n_maps(self) -> int:
@@ -41,7 +44,7 @@ class Correction:
         """What to say about it."""
         if not len(self.nulls[0]):
             return []
-        by = _BY[self.kind].format(self.cluster_p)
+        by = _BY[self.kind].format(p=self.cluster_p, extent=self.extent_power)
         notes = [Note("method", "Correction", f"The family-wise error over centres was controlled by {by}.")]
         if self.kind == "max":
             text = "p_fwe tests each centre alone. Give correction='tfce' or 'cluster' to favour extended effects."
@@ -62,7 +65,7 @@ class Correction:
 
     def test(self, spool: Spool, graph: Sets, workers: int) -> tuple[Floats, Floats]:
         """Give the true map's statistic and its corrected p, each the least favourable over hypotheses."""
-        enhance = tfce if self.kind == "tfce" else cluster_mass
+        enhance: Any = partial(tfce, extent_power=self.extent_power) if self.kind == "tfce" else cluster_mass
         tasks = (partial(enhance, heights, graph) for heights in spool.maps())
         statistics, p_values, seconds = [], [], 1e-7 * len(graph) * self.n_maps
         with map_in_threads(tasks, self.n_maps, workers, "Finding clusters", seconds) as maps:
@@ -73,7 +76,9 @@ class Correction:
         return np.min(statistics, axis=0), np.max(p_values, axis=0)
 
 
-def choose_correction(kind: str, cluster_p: float | None, nulls: Sequence[Ints]) -> Correction:
+def choose_correction(
+    kind: str, cluster_p: float | None, nulls: Sequence[Ints], *, on_surface: bool = False
+) -> Correction:
     """Check the options."""
     if not isinstance(kind, str) or kind not in _BY:
         raise unknown("correction", kind, _BY)
@@ -89,4 +94,4 @@ def choose_correction(kind: str, cluster_p: float | None, nulls: Sequence[Ints])
                 f"cluster_p is {cluster_p:g}, but with {n_labelings:,} labelings it must be from "
                 f"{1 / n_labelings:.3g} to 0.5. Change it, or raise n_permutations."
             )
-    return Correction(kind, cluster_p, nulls)
+    return Correction(kind, cluster_p, nulls, 1.0 if on_surface else 0.5)

@@ -9,12 +9,12 @@ import numpy as np
 from voxlight.analyses.common import Analysis, prepare
 from voxlight.analyses.correction import Correction, choose_correction
 from voxlight.analyses.features import Usable, find_usable
-from voxlight.analyses.shapes import choose_shape
+from voxlight.analyses.shapes import Shape, choose_shape
 from voxlight.data.errors import InputError
 from voxlight.data.patterns import Patterns
-from voxlight.data.space import Volume
+from voxlight.data.surface import Space
 from voxlight.design.classes import ClassChoice
-from voxlight.design.neighborhoods import Neighborhoods, compact_order, touching
+from voxlight.design.neighborhoods import nearby_first, touching
 from voxlight.design.plan import Question
 from voxlight.design.schemes import FoldChoice
 from voxlight.engine.sources import Source, spheres
@@ -48,17 +48,18 @@ def searchlight(
     device: str = "cpu",
     pool_subjects: bool = False,
 ) -> SearchlightResult:
-    """Decode the voxels around each voxel, and test the map with one set of permutations.
+    """Decode the features around each voxel or vertex, and test the map with one set of permutations.
 
     Parameters
     ----------
     patterns : Patterns
-        With a voxel grid.
+        With a voxel grid, or on a surface with its mesh.
     target : str
         The column of labels.
     radius_mm, radius_voxels, cube : optional
         One of them: a radius, which is inclusive, or the odd side of a cube in voxels. By default 9 mm.
-    centers : mask image, optional
+        On a surface only ``radius_mm`` applies, and is measured along the mesh.
+    centers : mask image or surface label, optional
         The centres to compute. Their spheres still draw on the whole mask.
     correction : {"max", "tfce", "cluster"}
         What ``p_fwe`` compares with each permuted map's largest: accuracy, its TFCE, or cluster mass.
@@ -75,22 +76,22 @@ def searchlight(
     analysis, space = prepare(patterns, question, model, workers, device), patterns.space
     if space is None:
         raise InputError("A searchlight needs to know where the features lie. Load the patterns from images.")
-    offsets, settings, notes = choose_shape(space, radius_mm, radius_voxels, cube)
-    method = choose_correction(correction, cluster_p, analysis.design.nulls)
-    usable, computed = _find_centers(analysis, space, offsets, centers)
-    source = spheres(usable.columns, Neighborhoods.on(space, offsets, usable.features), computed)
+    shape = choose_shape(space, radius_mm, radius_voxels, cube)
+    method = choose_correction(correction, cluster_p, analysis.design.nulls, on_surface=shape.noun == "disc")
+    usable, computed = _find_centers(analysis, space, shape, centers)
+    source = spheres(usable.columns, shape.among(usable.features), computed)
     with open_spool(method.n_maps, len(computed)) as spool:
-        found = _scan(analysis, source, method, spool)
+        found = _scan(analysis, source, method, spool, shape.noun)
         statistic, p_fwe = None, found.tally.p_fwe()
         if method.n_maps:
             statistic, p_fwe = method.test(spool, touching(space, computed), analysis.workers)
 
     def as_map(values: Any) -> Floats:
-        out = np.full(len(space.voxels), np.nan)
+        out = np.full(space.n_features, np.nan)
         out[computed] = values
         return out
 
-    settings |= {"correction": method.kind, "cluster_p": method.cluster_p}
+    settings = shape.settings | {"correction": method.kind, "cluster_p": method.cluster_p}
     return SearchlightResult(
         accuracy=as_map(found.tally.observed),
         chance=as_map(found.tally.chance),
@@ -105,24 +106,24 @@ def searchlight(
         null_maps=found.tally.kept[:, np.argsort(computed)],
         confusion=analysis.confusion(found.best),
         space=space,
-        **analysis.record(usable, found.n_unconverged, [*notes, *method.notes], **settings),
+        **analysis.record(usable, found.n_unconverged, [*shape.notes, *method.notes], **settings),
     )
 
 
-def _find_centers(analysis: Analysis, space: Volume, offsets: Ints, centers: Any) -> tuple[Usable, Ints]:
+def _find_centers(analysis: Analysis, space: Space, shape: Shape, centers: Any) -> tuple[Usable, Ints]:
     """Give the usable features within reach, and the centres in the order in which they are computed."""
-    wanted: Ints = np.arange(len(space.voxels))
+    wanted: Ints = np.arange(space.n_features)
     reached = wanted
     if centers is not None:
         wanted = np.flatnonzero(read_mask(centers, space, "centers")[space.mask])
         if not len(wanted):
-            raise InputError("No voxel of centers lies within the patterns' mask. Give centres inside it.")
-        reached = Neighborhoods.on(space, offsets, reached).reached(wanted)
+            raise InputError("No voxel or vertex of centers lies within the patterns' mask. Give centres inside it.")
+        reached = shape.among(reached).reached(wanted)
     usable = find_usable(analysis.patterns.data, analysis.rows, reached)
     wanted = wanted[np.isin(wanted, usable.features, kind="table")]
     if not len(wanted):
-        raise InputError("Every voxel of centers is constant or not finite in the data. Give other centres.")
-    return usable, wanted[compact_order(space.voxels[wanted])]
+        raise InputError("Every voxel or vertex of centers is constant or not finite in the data. Give other centres.")
+    return usable, nearby_first(space, wanted)
 
 
 @dataclass(eq=False)
@@ -133,10 +134,10 @@ class _Found:
     n_unconverged: int = 0
 
 
-def _scan(analysis: Analysis, source: Source, method: Correction, spool: Spool) -> _Found:
+def _scan(analysis: Analysis, source: Source, method: Correction, spool: Spool, noun: str) -> _Found:
     tally = Tally(source.n_sets, analysis.design.nulls, N_NULL_MAPS, 1 / analysis.n_classes)
     found, top = _Found(tally, defaultdict(lambda: np.empty(source.n_sets))), -np.inf
-    for tile in analysis.sweep(source, "sphere"):
+    for tile in analysis.sweep(source, noun):
         scores, details = tile.scores, tile.scores.details
         tally.add(tile.place, scores.values, scores.margins)
         found.n_unconverged += scores.n_unconverged

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
 
@@ -18,13 +18,14 @@ class Spheres:
     Parameters
     ----------
     radius_mm
-        The radius of each sphere; 9 unless a size is given.
+        The radius of each sphere, or of each disc along a surface; 9 unless a size is given.
     radius_voxels
         The radius in voxels, in place of --radius-mm.
     cube
         The side of a cube in voxels, in place of a sphere.
     centers
         A mask of the centres to compute. Spheres still draw on the whole of --mask.
+        On a surface, a label file for one hemisphere or for each.
     correction
         What the corrected p tests: each centre's accuracy, its TFCE, or the mass of its cluster.
     cluster_p
@@ -34,7 +35,7 @@ class Spheres:
     radius_mm: float | None = None
     radius_voxels: float | None = None
     cube: int | None = None
-    centers: Path | None = None
+    centers: Annotated[list[Path] | None, Parameter(consume_multiple=True, negative=())] = None
     correction: Literal["max", "tfce", "cluster"] = "max"
     cluster_p: float | None = None
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from voxlight.design.neighborhoods import Neighborhoods
+from voxlight.design.neighborhoods import Neighborhoods, SurfaceNeighborhoods
 from voxlight.design.sets import Sets
 from voxlight.jit.compiler import kernel
 from voxlight.jit.vectors import Floats, Ints
@@ -44,7 +44,7 @@ def regions(columns: Floats, sets: Sets) -> Source:
     return Source(columns, len(sets), int(sets.sizes.mean()), sets.part)
 
 
-def spheres(columns: Floats, neighborhoods: Neighborhoods, centers: Ints) -> Source:
+def spheres(columns: Floats, neighborhoods: Neighborhoods | SurfaceNeighborhoods, centers: Ints) -> Source:
     """Make a source of the neighbourhood around each centre."""
     sample = neighborhoods.around(centers[:: len(centers) // 64 + 1])
     size = int(sample.sizes.mean())

@@ -1,4 +1,4 @@
-"""The content of JSON, TSV and NIfTI files for other programs to read."""
+"""The content of JSON, TSV and image files for other programs to read."""
 
 import csv
 import io
@@ -66,6 +66,28 @@ def _cell(value: object) -> str:
     return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
 
 
+_MAP_FILES = {
+    "Nifti1Image": {"": "{}.nii.gz"},
+    "Cifti2Image": {"": "{}.dscalar.nii"},
+    "GiftiImage": {"": "{}.func.gii", "left": "{}.L.func.gii", "right": "{}.R.func.gii"},
+    "MGHImage": {"": "{}.mgz", "left": "lh.{}.mgz", "right": "rh.{}.mgz"},
+}
+
+
+def map_file_names(name: str) -> list[str]:
+    """List every name that the file of a map may have."""
+    return [pattern.format(name) for patterns in _MAP_FILES.values() for pattern in patterns.values()]
+
+
+def map_files(name: str, image: Any, side: str = "") -> dict[str, bytes]:
+    """Give the name and content of a map's file, or of one for each hemisphere in a dict of images."""
+    if isinstance(image, Mapping):
+        return {file: content for key, each in image.items() for file, content in map_files(name, each, key).items()}
+    patterns = _MAP_FILES[type(image).__name__]
+    file = patterns.get(side, patterns[""]).format(name)
+    return {file: nifti_bytes(image) if file.endswith("gz") else image.to_bytes()}
+
+
 def nifti_bytes(image: "Nifti1Image") -> bytes:
-    """Write a ``.nii.gz`` file, the same bytes for the same image."""
+    """Write a ``.nii.gz`` or ``.mgz`` file, the same bytes for the same image."""
     return igzip.compress(image.to_bytes(), mtime=0)

@@ -8,9 +8,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from voxlight.data.space import Volume
+from voxlight.data.surface import Space, Surface
 from voxlight.report.page import Figure, Section, Table
 from voxlight.report.planes import Upright, upright
 from voxlight.report.slices import DIVERGING, Overlay, draw_slices
+from voxlight.report.surfaces import SurfaceViews
 from voxlight.report.wording import ALPHA, millimetres, p_text, percent, position
 
 Scores = NDArray[np.floating]
@@ -20,7 +22,7 @@ _SYSTEMS = {1: "scanner space", 3: "Talairach space", 4: "MNI space"}
 
 
 def maps_section(
-    space: Volume,
+    space: Space,
     accuracy: Scores,
     chance: Scores,
     significant: Flags,
@@ -29,33 +31,48 @@ def maps_section(
     outline: Flags | None = None,
 ) -> Section:
     """Show accuracy at the significant centres, if there are any, and then without a threshold."""
-    view, figures = upright(space), []
+    view, figures = _view(space), []
     if significant.any():
         figures += _thresholded(view, np.where(significant, 100 * accuracy, np.nan), peaks, outline)
         text = "A significant centre shows that its sphere holds information, not that the voxel itself does."
+        if isinstance(space, Surface):
+            text = "A significant centre shows that its neighbourhood holds information, not that it does itself."
     else:
         text = f"No centre is shown to be significant at FWE < {ALPHA}, so there is no thresholded map."
     excess = 100 * (accuracy - chance)
     limit = max(np.nanmax(np.abs(excess)), 1)
     overlay = Overlay(excess, "Accuracy minus chance (percentage points)", (-limit, limit), DIVERGING, (), outline)
     caption = "Every centre, with no threshold. Noise alone makes smooth blobs in such a map."
-    figures.append(draw_slices(view.montage(np.isfinite(excess), peaks[:1]), overlay, caption))
+    if isinstance(view, SurfaceViews):
+        figures += view.draw(overlay, caption)
+    else:
+        figures.append(draw_slices(view.montage(np.isfinite(excess), peaks[:1]), overlay, caption))
     return Section("Maps", f"{text} {_orientation(view)}", figures)
 
 
-def _thresholded(view: Upright, values: Scores, peaks: NDArray[np.intp], outline: Flags | None) -> list[Figure]:
+def _view(space: Space) -> Upright | SurfaceViews:
+    return upright(space) if isinstance(space, Volume) else SurfaceViews.of(space)
+
+
+def _thresholded(
+    view: Upright | SurfaceViews, values: Scores, peaks: NDArray[np.intp], outline: Flags | None
+) -> list[Figure]:
     high = float(np.nanmax(values))
     limits = (min(float(np.nanmin(values)), high - 5), high)
     overlay = Overlay(values, "Balanced accuracy (%)", limits, peaks=peaks[:_MOST_PEAKS].tolist(), outline=outline)
     subject = f"Centres with FWE < {ALPHA}"
     caption = f"{subject}. Numbers are rows of the table of peaks."
+    if isinstance(view, SurfaceViews):
+        return view.draw(overlay, caption)
     montage = draw_slices(view.montage(np.isfinite(values), peaks), overlay, caption)
     if view.is_slab:
         return [montage]
     return [draw_slices(view.through(peaks[0]), overlay, f"{subject}, cut through the best one."), montage]
 
 
-def _orientation(view: Upright) -> str:
+def _orientation(view: Upright | SurfaceViews) -> str:
+    if isinstance(view, SurfaceViews):
+        return view.legend
     sides = (
         "Left, right, anterior and posterior follow the image's header."
         if view.has_sides
@@ -65,26 +82,26 @@ def _orientation(view: Upright) -> str:
     return f"Grey is the mask. {sides}{oblique if view.tilt_deg >= 1 else ''}"
 
 
-def weights_section(space: Volume, weights: Scores, activation: Scores, classes: Sequence[str]) -> Section:
+def weights_section(space: Space, weights: Scores, activation: Scores, classes: Sequence[str]) -> Section:
     """Show the activation pattern beside the weights: signed for two classes, or else their size over classes."""
-    view, signed = upright(space), weights.ndim == 1
+    view, signed = _view(space), weights.ndim == 1
     if not signed:
         weights, activation = (np.sqrt(np.square(values).mean(axis=0)) for values in (weights, activation))
-    planes, figures = (
-        view.montage(np.isfinite(weights), np.nanargmax(np.abs(activation), keepdims=True), 6),
-        [],
-    )
+    figures, strongest = [], np.nanargmax(np.abs(activation), keepdims=True)
     for values, label, caption in (
         (
             activation,
             "Activation (data units per unit of score)",
-            "Activation pattern: how each voxel varies with the decoder's score.",
+            "Activation pattern: how each feature varies with the decoder's score.",
         ),
-        (weights, "Weight", "Weights: what the decoder uses, which includes voxels that only cancel noise."),
+        (weights, "Weight", "Weights: what the decoder uses, which includes features that only cancel noise."),
     ):
         limit = float(np.nanquantile(np.abs(values), 0.995)) or 1.0
         overlay = Overlay(values, label, (-limit, limit), DIVERGING) if signed else Overlay(values, label, (0, limit))
-        figures.append(draw_slices(planes, overlay, caption))
+        if isinstance(view, SurfaceViews):
+            figures += view.draw(overlay, caption)
+        else:
+            figures.append(draw_slices(view.montage(np.isfinite(weights), strongest, 6), overlay, caption))
     meaning = (
         f"Red favours {classes[1]}, and blue {classes[0]}." if signed else "Shown is the root mean square over classes."
     )
@@ -106,6 +123,10 @@ def clusters_section(clusters: pd.DataFrame, settings: Mapping[str, Any]) -> Sec
         ]
         for row in clusters.head(_MOST_PEAKS).itertuples()
     ]
+    if "structure" in clusters:
+        header[1:1] = ["Structure", "Area (mm²)"]
+        for row, name, area in zip(rows, clusters["structure"], clusters["area_mm2"], strict=False):
+            row[1:1] = [_spoken(name), f"{area:,.0f}" if np.isfinite(area) else ""]
     text = {
         "cluster": "Each cluster was tested as a whole: it holds information somewhere, not at every centre.",
         "tfce": "Touching significant centres. TFCE lets a centre draw support from its neighbours.",
@@ -117,20 +138,26 @@ def clusters_section(clusters: pd.DataFrame, settings: Mapping[str, Any]) -> Sec
     return Section("Clusters", text, [Table(header, rows, rest)])
 
 
-def peaks_section(peaks: pd.DataFrame, space: Volume) -> Section:
+def _spoken(structure: str) -> str:
+    return structure.replace("_", " ")
+
+
+def peaks_section(peaks: pd.DataFrame, space: Space) -> Section:
     """Show the first rows of a table of peaks."""
     clustered = bool(peaks["significant"].any())
     formats: dict[str, tuple[str, Callable[[Any], str]]] = {
         "cluster": ("Cluster", str),
         "cluster_size": ("Centres in cluster", "{:,}".format),
+        "structure": ("Structure", _spoken),
+        "vertex": ("Vertex", lambda number: str(number) if number >= 0 else ""),
         **{f"{axis}_mm": (axis, millimetres) for axis in "xyz"},
         "accuracy": ("Accuracy", percent),
         "chance": ("Chance", percent),
         "p_value": ("p, uncorrected", p_text),
         "p_fwe": ("p, FWE", p_text),
-        "size": ("Voxels in sphere", "{:,.0f}".format),
+        "size": ("Voxels in sphere" if isinstance(space, Volume) else "Size", "{:,.0f}".format),
     }
-    shown = peaks.head(_MOST_PEAKS)[list(formats)].dropna(axis="columns", how="all")
+    shown = peaks.head(_MOST_PEAKS)[[name for name in formats if name in peaks]].dropna(axis="columns", how="all")
     cells = zip(*(map(formats[name][1], shown[name].tolist()) for name in shown), strict=True)
     rows = [[str(number), *row] for number, row in enumerate(cells, 1)]
     text = (
@@ -138,11 +165,12 @@ def peaks_section(peaks: pd.DataFrame, space: Volume) -> Section:
         if clustered
         else "The highest local maxima. None is shown to be significant, so do not report them as findings."
     )
-    system = _SYSTEMS.get(space.code, "the data's own space")
-    caption = (
-        f"Coordinates are millimetres in {system}, as the image's header gives them. "
-        "A peak's accuracy is inflated by having been selected."
-    )
+    if isinstance(space, Volume):
+        system = _SYSTEMS.get(space.code, "the data's own space")
+        caption = f"Coordinates are millimetres in {system}, as the image's header gives them."
+    else:
+        caption = "Coordinates are the mesh's, in millimetres. Vertices count from 0. Size counts the features decoded."
+    caption += " A peak's accuracy is inflated by having been selected."
     if len(peaks) > len(shown):
         caption += f" All {len(peaks):,} peaks are in peaks.tsv."
     return Section("Peaks", text, [Table(["Peak", *(formats[name][0] for name in shown)], rows, caption)])

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from matplotlib import colormaps
@@ -18,8 +19,8 @@ from voxlight.report.planes import Plane
 
 HEAT = ListedColormap(colormaps["inferno"](np.linspace(0.88, 0.22, 256)))
 DIVERGING = colormaps["RdBu_r"]
-_MASK, _OUTLINE = (0.87, 0.885, 0.905, 1.0), "#00a2c7"
-_TITLE_IN, _BAR_IN, _MOST_IN = 0.26, 0.62, 3.4
+MASK_COLOR, OUTLINE_COLOR = (0.87, 0.885, 0.905, 1.0), "#00a2c7"
+TITLE_IN, BAR_IN, _MOST_IN = 0.26, 0.62, 3.4
 _BADGE = {"boxstyle": "round,pad=0.2", "facecolor": "white", "edgecolor": INK, "linewidth": 0.5}
 
 
@@ -42,12 +43,12 @@ def draw_slices(planes: Sequence[Plane], overlay: Overlay, caption: str) -> Figu
     width = PAGE_WIDTH_IN * (0.49 if n_columns == 1 else 1)
     box_mm = np.max([plane.size_mm for plane in planes], axis=0) * (1.1, 1.04)
     cell = min(width / n_columns * box_mm[1] / box_mm[0], _MOST_IN / n_rows)
-    height = n_rows * (cell + _TITLE_IN) + _BAR_IN
+    height = n_rows * (cell + TITLE_IN) + BAR_IN
     scale = ScalarMappable(Normalize(*overlay.limits), overlay.colors)
     with canvas(width, height) as figure:
         for number, plane in enumerate(planes):
             row, column = divmod(number, n_columns)
-            bottom = 1 - (row + 1) * (cell + _TITLE_IN) / height
+            bottom = 1 - (row + 1) * (cell + TITLE_IN) / height
             axes = figure.add_axes((column / n_columns, bottom, 1 / n_columns, cell / height))
             _draw_plane(axes, plane, overlay, scale)
             # In a row of parallel planes, one's R beside the next one's L would be easy to misread.
@@ -56,29 +57,39 @@ def draw_slices(planes: Sequence[Plane], overlay: Overlay, caption: str) -> Figu
             (across, up), (box_across, box_up) = plane.size_mm, box_mm
             axes.set_xlim((across - box_across) / 2, (across + box_across) / 2)
             axes.set_ylim((up - box_up) / 2, (up + box_up) / 2)
-        place = figure.add_axes((0.5 - 1.5 / width, 0.42 / height, 3 / width, 0.09 / height))
-        bar = figure.colorbar(scale, cax=place, orientation="horizontal", ticks=MaxNLocator(6))
-        bar.set_label(overlay.label, labelpad=2)
-        place.spines["outline"].set_visible(False)
+        add_color_bar(figure, scale, overlay.label)
         return Figure(png(figure), caption, width / PAGE_WIDTH_IN)
+
+
+def add_color_bar(figure: Any, scale: ScalarMappable, label: str) -> None:
+    """Draw a colour bar in the figure's lowest `BAR_IN` inches."""
+    width, height = figure.get_size_inches()
+    place = figure.add_axes((0.5 - 1.5 / width, 0.42 / height, 3 / width, 0.09 / height))
+    bar = figure.colorbar(scale, cax=place, orientation="horizontal", ticks=MaxNLocator(6))
+    bar.set_label(label, labelpad=2)
+    place.spines["outline"].set_visible(False)
+
+
+def mark_peak(axes: Axes, number: int, place: tuple[float, float]) -> None:
+    """Draw a dot with its number."""
+    axes.plot(*place, "o", markersize=3.5, color="white", markeredgecolor=INK, markeredgewidth=0.8)
+    axes.annotate(str(number), place, (6, 6), textcoords="offset points", size=7.5, bbox=_BADGE)
 
 
 def _draw_plane(axes: Axes, plane: Plane, overlay: Overlay, scale: ScalarMappable) -> None:
     inside, values = plane.features >= 0, overlay.values[plane.features]
     pixels = scale.to_rgba(values)
-    pixels[np.isnan(values)] = _MASK
+    pixels[np.isnan(values)] = MASK_COLOR
     pixels[~inside] = 1.0
     across, up = plane.size_mm
     axes.imshow(pixels, origin="lower", extent=(0, across, 0, up), interpolation="nearest")
     axes.add_collection(LineCollection(_border(inside, plane), colors="#b4bcc8", linewidths=0.5))
     if overlay.outline is not None:
         region = inside & overlay.outline[plane.features]
-        axes.add_collection(LineCollection(_border(region, plane), colors=_OUTLINE, linewidths=1.3))
+        axes.add_collection(LineCollection(_border(region, plane), colors=OUTLINE_COLOR, linewidths=1.3))
     for number, feature in enumerate(overlay.peaks, 1):
         for row, column in np.argwhere(plane.features == feature):
-            place = ((column + 0.5) * plane.pixel_mm[0], (row + 0.5) * plane.pixel_mm[1])
-            axes.plot(*place, "o", markersize=3.5, color="white", markeredgecolor=INK, markeredgewidth=0.8)
-            axes.annotate(str(number), place, (6, 6), textcoords="offset points", size=7.5, bbox=_BADGE)
+            mark_peak(axes, number, ((column + 0.5) * plane.pixel_mm[0], (row + 0.5) * plane.pixel_mm[1]))
     axes.set_title(plane.title, size=8.5, color=SOFT, pad=2, y=1)
     axes.set_axis_off()
 

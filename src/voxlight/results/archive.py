@@ -21,7 +21,7 @@ Arrays = dict[str, Any]
 def pack(record: object) -> bytes:
     """Make the content of the NPZ file."""
     arrays: Arrays = {}
-    layout = json.dumps(_encode(record, "", arrays))
+    layout = json.dumps(_encode(record, "", arrays, {}))
     arrays[_LAYOUT] = np.frombuffer(layout.encode(), dtype=np.uint8)
     file = io.BytesIO()
     np.savez(file, **arrays)
@@ -32,7 +32,7 @@ def unpack(content: bytes, kinds: Iterable[type]) -> Any:
     """Rebuild what was packed. Only the dataclasses in ``kinds`` are ever constructed."""
     with np.load(io.BytesIO(content), allow_pickle=False) as arrays:
         layout = json.loads(arrays[_LAYOUT].tobytes())
-        return _decode(layout, arrays, {kind.__name__: kind for kind in kinds})
+        return _decode(layout, dict(arrays), {kind.__name__: kind for kind in kinds})
 
 
 def same(first: object, second: object) -> bool:
@@ -45,9 +45,11 @@ def same(first: object, second: object) -> bool:
     )
 
 
-def _encode(value: Any, path: str, arrays: Arrays) -> Any:
+def _encode(value: Any, path: str, arrays: Arrays, shared: dict[int, str] | None = None) -> Any:
+    """With ``shared``, an array of a space is stored once, however many regions refer to it."""
+
     def parts(tag: str, *items: Any) -> list[Any]:
-        return [tag, *(_encode(item, f"{path}.{i}", arrays) for i, item in enumerate(items))]
+        return [tag, *(_encode(item, f"{path}.{i}", arrays, shared) for i, item in enumerate(items))]
 
     if isinstance(value, np.generic):
         value = value.item()
@@ -56,11 +58,13 @@ def _encode(value: Any, path: str, arrays: Arrays) -> Any:
     if value is pd.NA:
         return ["missing"]
     if isinstance(value, np.ndarray) and value.dtype != object:
+        if shared is not None and "space" in path.split("."):
+            path = shared.setdefault(id(value), path)
         arrays[path] = value
         return ["array", path]
     if is_dataclass(value):
         prefix = f"{path}." if path else ""
-        items = {f.name: _encode(getattr(value, f.name), prefix + f.name, arrays) for f in fields(value)}
+        items = {f.name: _encode(getattr(value, f.name), prefix + f.name, arrays, shared) for f in fields(value)}
         return ["record", type(value).__name__, items]
     return parts(*_split(value))
 

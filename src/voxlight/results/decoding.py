@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from voxlight.data.errors import InputError, unknown
 from voxlight.data.notes import Note
-from voxlight.data.space import Volume
+from voxlight.data.surface import Space, Surface
 from voxlight.io.output import Folder
 from voxlight.report.answers import decoding_answer, subject, warning_count
 from voxlight.report.page import Answer, Page
@@ -18,9 +18,6 @@ from voxlight.report.wording import p_text, percent
 from voxlight.results.archive import same
 from voxlight.results.saving import save_result
 from voxlight.results.versions import software_versions
-
-if TYPE_CHECKING:
-    from nibabel.nifti1 import Nifti1Image
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -82,7 +79,7 @@ class DecodingResult:
     auc: float
     features: NDArray[np.integer]
     n_features: int
-    space: Volume | None = None
+    space: Space | None = None
     probabilities: pd.DataFrame | None = None
     chosen: pd.DataFrame | None = None
     level_accuracy: pd.Series | None = None
@@ -133,7 +130,7 @@ class DecodingResult:
         what = subject(self.classes, self.settings)
         return decoding_answer(what, self.accuracy, self.chance, self.p_value, self.settings)
 
-    def to_image(self, name: str = "activation") -> "Nifti1Image":
+    def to_image(self, name: str = "activation") -> Any:
         """Make an image of "weights" or "activation", with a volume for each class if there are more than two."""
         if name not in self.MAPS:
             raise unknown("map", name, self.MAPS)
@@ -170,7 +167,8 @@ class DecodingResult:
             body.append(sections.levels_section(self.settings["across"], self.level_accuracy, self.transfer))
         if self.chosen is not None:
             body.append(sections.chosen_section(self.chosen))
-        if self.space is not None and self.weights is not None and self.activation is not None:
+        drawable = not isinstance(self.space, Surface) or self.space.has_meshes
+        if drawable and self.space is not None and self.weights is not None and self.activation is not None:
             body.append(map_sections.weights_section(self.space, self.weights, self.activation, self.classes))
         return Page("Decoding", self.answer, facts, [*body, sections.counts_section(self.counts)])
 

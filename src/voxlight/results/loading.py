@@ -9,6 +9,7 @@ from voxlight import __version__
 from voxlight.data.errors import InputError
 from voxlight.data.notes import Note
 from voxlight.data.space import Volume
+from voxlight.data.surface import Mesh, Structure, Surface
 from voxlight.io.output import Folder, as_folder, checksum
 from voxlight.results.archive import unpack
 from voxlight.results.decoding import DecodingResult
@@ -17,7 +18,7 @@ from voxlight.results.saving import ARCHIVE, FORMAT_VERSION, SUMMARY
 from voxlight.results.searchlight import SearchlightResult
 
 # Every dataclass that a saved result may hold.
-_KINDS = (DecodingResult, RegionsResult, SearchlightResult, Note, Volume)
+_KINDS = (DecodingResult, RegionsResult, SearchlightResult, Note, Volume, Surface, Structure, Mesh)
 
 
 def load_result(folder: Folder) -> Any:

@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import Any, ClassVar, Protocol
 
 from voxlight.data.notes import Note
+from voxlight.data.surface import Surface
 from voxlight.io.output import Folder, check_folder, checksum, write_folder
-from voxlight.io.output_formats import json_bytes, nifti_bytes, tsv_bytes
+from voxlight.io.output_formats import json_bytes, map_file_names, map_files, tsv_bytes
 from voxlight.report.page import Page, render
 from voxlight.results.archive import pack
 
@@ -37,7 +38,8 @@ class Result(Protocol):
 
 def check_destination(kind: type[Result], folder: Folder) -> None:
     """Raise an InputError if a result of this kind could not be saved in the folder."""
-    check_folder(folder, [*_exports(kind), ARCHIVE, REPORT, SUMMARY])
+    maps = [file for name in kind.MAPS for file in map_file_names(name)]
+    check_folder(folder, [*maps, *(f"{name}.tsv" for name in kind.TABLES), ARCHIVE, REPORT, SUMMARY])
 
 
 def save_result(
@@ -59,11 +61,7 @@ def save_result(
     folder : Path
     """
     check_destination(type(result), folder)
-    files = {
-        file: _export(result, name)
-        for file, name in _exports(type(result)).items()
-        if getattr(result, name) is not None and (name in result.TABLES or getattr(result, "space", None))
-    }
+    files = _exports(result)
     files[ARCHIVE] = pack(result)
     files[REPORT] = render(page or result.page(), result.notes, result.settings, result.versions)
     files[SUMMARY] = json_bytes(
@@ -81,9 +79,11 @@ def save_result(
     return write_folder(folder, files)
 
 
-def _exports(kind: type[Result]) -> dict[str, str]:
-    return {f"{name}.nii.gz": name for name in kind.MAPS} | {f"{name}.tsv": name for name in kind.TABLES}
-
-
-def _export(result: Any, name: str) -> bytes:
-    return nifti_bytes(result.to_image(name)) if name in result.MAPS else tsv_bytes(getattr(result, name))
+def _exports(result: Any) -> dict[str, bytes]:
+    files, space = {}, getattr(result, "space", None)
+    side = space.structures[0].side if isinstance(space, Surface) else ""
+    for name in result.MAPS if space else ():
+        if getattr(result, name) is not None:
+            files |= map_files(name, result.to_image(name), side)
+    tables = {name: getattr(result, name) for name in result.TABLES}
+    return files | {f"{name}.tsv": tsv_bytes(table) for name, table in tables.items() if table is not None}

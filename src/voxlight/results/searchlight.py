@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from voxlight.data.errors import unknown
 from voxlight.data.notes import Note
 from voxlight.data.space import Volume
+from voxlight.data.surface import Space
 from voxlight.design.neighborhoods import touching
 from voxlight.io.output import Folder
 from voxlight.report.answers import searchlight_answer, subject, warning_count
@@ -24,9 +25,6 @@ from voxlight.stats.clusters import label_clusters
 from voxlight.stats.peaks import best_first, find_peaks
 from voxlight.stats.permutation import adjust_fdr
 
-if TYPE_CHECKING:
-    from nibabel.nifti1 import Nifti1Image
-
 _OPTIMISTIC = (
     "At the best centre. That centre was picked for its accuracy on these same predictions, so the matrix "
     "is optimistic: it shows which classes are confused, and does not estimate accuracy in new data."
@@ -35,9 +33,10 @@ _OPTIMISTIC = (
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class SearchlightResult:
-    """How well a classifier told the classes apart in a sphere around each voxel.
+    """How well a classifier told the classes apart in a sphere around each voxel, or a disc around each vertex.
 
     Maps have shape (n_features,), with voxels in C order as ``image[mask]``, and NaN where not computed.
+    On a surface, ``space.describe()`` gives each feature's structure and vertex.
 
     Attributes
     ----------
@@ -58,14 +57,14 @@ class SearchlightResult:
     margin : map
         The normalised margin of the decision values, which breaks ties in accuracy.
     size : map
-        The number of voxels in the sphere.
+        The number of features in the sphere or disc.
     null_max : array of shape (n_labelings,)
         Each permuted labeling's highest accuracy over centres.
     null_maps : array of shape (at most 100, n_computed_centers)
         The accuracy maps of the first permuted labelings.
     confusion : DataFrame
         Counts of true (rows) by predicted classes at the best centre, and therefore optimistic.
-    space : Volume
+    space : Volume or Surface
     classes : tuple of str
     counts : DataFrame
         The number of samples of each class (rows) in each run (columns).
@@ -83,7 +82,7 @@ class SearchlightResult:
     null_max: NDArray[np.floating]
     null_maps: NDArray[np.float32]
     confusion: pd.DataFrame
-    space: Volume
+    space: Space
     statistic: NDArray[np.floating] | None = None
     level_accuracy: dict[str, NDArray[np.floating]] = field(default_factory=dict)
     chosen: dict[str, NDArray[np.floating]] = field(default_factory=dict)
@@ -132,7 +131,7 @@ class SearchlightResult:
             {
                 "cluster": labels[peaks],
                 "size": size,
-                "volume_mm3": size * abs(np.linalg.det(self.space.affine[:3, :3])),
+                **_extents(self.space, order, labels, order[peaks]),
                 "mass": mass,
                 "peak_accuracy": self.accuracy[order[peaks]],
                 **{f"peak_{axis}_mm": places[peaks, i] for i, axis in enumerate("xyz")},
@@ -172,7 +171,7 @@ class SearchlightResult:
         what = subject(self.classes, self.settings)
         return searchlight_answer(what, self.summary(), self.settings)
 
-    def to_image(self, name: str | NDArray[np.floating] = "accuracy") -> "Nifti1Image":
+    def to_image(self, name: str | NDArray[np.floating] = "accuracy") -> Any:
         """Make an image of one map.
 
         Parameters
@@ -181,8 +180,9 @@ class SearchlightResult:
 
         Returns
         -------
-        image : nibabel.Nifti1Image
-            On the grid of the data, with NaN outside the mask and where not computed.
+        image : nibabel image
+            In the form of the data, with NaN outside the mask and where not computed. Two hemispheres in
+            GIFTI or MGH form give a dict with the keys "left" and "right".
         """
         if not isinstance(name, str):
             return self.space.to_image(name)
@@ -197,7 +197,7 @@ class SearchlightResult:
         return {
             "n_centers": order.size,
             "n_significant": int(self.significant.sum()) if np.isfinite(self.p_fwe).any() else None,
-            "peak": {name: values.item() for name, values in self._describe(best).items()},
+            "peak": {name: values.tolist()[0] for name, values in self._describe(best).items()},
         }
 
     def page(self, *, outline: NDArray[np.bool_] | None = None) -> Page:
@@ -246,9 +246,9 @@ class SearchlightResult:
         return order, label_clusters(np.arange(len(order), 0.0, -1), touching(self.space, order))
 
     def _describe(self, features: NDArray[np.intp]) -> dict[str, NDArray[Any]]:
-        places = [*self.space.coordinates_mm[features].T, *self.space.voxels[features].T]
+        places = self.space.describe().iloc[features]
         return {
-            **dict(zip(("x_mm", "y_mm", "z_mm", "i", "j", "k"), places, strict=True)),
+            **{name: places[name].to_numpy() for name in sorted(places, key=lambda name: not name.endswith("_mm"))},
             "feature": features,
             **{name: getattr(self, name)[features] for name in self.MAPS if getattr(self, name) is not None},
         }
@@ -258,3 +258,17 @@ class SearchlightResult:
 
     def __repr__(self) -> str:
         return f"SearchlightResult({self.answer.sentence}{warning_count(self.notes)})"
+
+
+def _extents(space: Space, features: NDArray[np.intp], labels: Any, peaks: NDArray[np.intp]) -> dict[str, Any]:
+    """Give each cluster's volume. On a surface, give its structure and its area, or its volume if subcortical."""
+    volume = space if isinstance(space, Volume) else space.volume
+    volumes = np.bincount(labels)[1:] * (np.nan if volume is None else abs(np.linalg.det(volume.affine[:3, :3])))
+    if isinstance(space, Volume):
+        return {"volume_mm3": volumes}
+    parts = [(each.mesh, places) for each, _, places in space.parts()]
+    by_feature = np.concatenate([mesh.areas_mm2[own] if mesh else np.full(len(own), np.nan) for mesh, own in parts])
+    areas = np.bincount(labels, by_feature[features])[1:]
+    table = {"structure": space.describe()["structure"].to_numpy()[peaks], "area_mm2": areas}
+    has_voxels = any(mesh is None for mesh, _ in parts)
+    return table | ({"volume_mm3": np.where(np.isnan(areas), volumes, np.nan)} if has_voxels else {})

@@ -1,9 +1,9 @@
-"""The peaks of a map on a grid of voxels."""
+"""The peaks of a map on a grid of voxels or on a surface."""
 
 import numpy as np
 from numpy.typing import NDArray
 
-from voxlight.data.space import Volume
+from voxlight.data.surface import Space
 from voxlight.design.neighborhoods import touching
 
 Indices = NDArray[np.intp]
@@ -20,11 +20,11 @@ def best_first(score: NDArray[np.floating], tie_break: NDArray[np.floating]) -> 
 
 
 def find_peaks(
-    order: Indices, clusters: NDArray[np.integer], space: Volume, *, separation_mm: float, per_cluster: int
+    order: Indices, clusters: NDArray[np.integer], space: Space, *, separation_mm: float, per_cluster: int
 ) -> tuple[Indices, Indices, Indices]:
-    """Find the best local maxima in each cluster of some voxels.
+    """Find the best local maxima in each cluster of some features.
 
-    Voxels that share a face, an edge or a corner are neighbours.
+    Voxels that share a face, an edge or a corner are neighbours, as are vertices that share an edge.
 
     Parameters
     ----------
@@ -32,7 +32,7 @@ def find_peaks(
         The features to look among, best first.
     clusters : array of int
         Their clusters, numbered from 1 by their best feature.
-    space : Volume
+    space : Volume or Surface
     separation_mm : float
         A peak is dropped if a better one in its cluster is this close.
     per_cluster : int
