@@ -1,6 +1,6 @@
 """Patterns: an array of samples × features, with a table for each axis."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,9 +8,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from voxlight.data.errors import InputError
+from voxlight.data.errors import InputError, unknown
+from voxlight.data.joining import join_features, join_samples
 from voxlight.data.notes import Note
-from voxlight.data.space import Volume
+from voxlight.data.origins import Sources
+from voxlight.data.subsets import choose_features, choose_rows
+from voxlight.data.surface import Space
 from voxlight.data.tables import RUN_KEY, as_table, as_text, complete
 
 
@@ -25,10 +28,12 @@ class Patterns:
         A row for each sample, usually with the columns ``condition`` and ``run``.
     features : DataFrame or dict of columns, optional
         A row for each feature. With a space, the default has the voxel indices and coordinates.
-    space : Volume, optional
+    space : Space, optional
         Where the features lie. A searchlight needs it.
     notes : iterable of Note
         How the patterns were made, for the report.
+    sources : Sources, optional
+        The runs that the samples came from, by which a circular region is recognised.
 
     Examples
     --------
@@ -39,8 +44,9 @@ class Patterns:
     data: NDArray[np.floating]
     samples: pd.DataFrame
     features: pd.DataFrame
-    space: Volume | None
+    space: Space | None
     notes: tuple[Note, ...]
+    sources: Sources
 
     def __init__(
         self,
@@ -48,8 +54,9 @@ class Patterns:
         samples: pd.DataFrame | Mapping[str, Any],
         features: pd.DataFrame | Mapping[str, Any] | None = None,
         *,
-        space: Volume | None = None,
+        space: Space | None = None,
         notes: Iterable[Note] = (),
+        sources: Sources | None = None,
     ) -> None:
         values = _as_matrix(data)
         rows = as_table(samples, "samples")
@@ -66,6 +73,56 @@ class Patterns:
                 "Give one column for each voxel of the mask."
             )
         vars(self).update(data=values, samples=rows, features=columns, space=space, notes=tuple(notes))
+        vars(self).update(sources=sources or Sources(values, np.arange(len(values))))
+
+    def select(self, samples: Any = None, *, features: Any = None) -> "Patterns":
+        """Keep some samples, some features, or both. They stay in their order.
+
+        Parameters
+        ----------
+        samples : dict, array or slice, optional
+            A dict from columns to the value or values to keep, true or false for each, or numbers from 0.
+        features : Region, dict, array or slice, optional
+            The same, over ``patterns.features``, or a region.
+
+        Examples
+        --------
+        >>> Patterns(np.eye(3), {"run": [1, 2, 3]}).select({"run": [1, 3]}, features=[0]).data.tolist()
+        [[1.0], [0.0]]
+        """
+        rows = choose_rows(samples, self.samples, "samples")
+        table, used = self.samples.iloc[rows], Sources(self.sources.marks, self.sources.rows[rows])
+        columns, notes = choose_features(features, self.features, self.space, used, table)
+        for name, kept, n in zip(("samples", "features"), (rows, columns), self.data.shape, strict=True):
+            if len(kept) < n:
+                notes.append(Note("method", "Selection", f"Of {n:,} {name}, {len(kept):,} were kept."))
+        data = self.data[np.ix_(rows, columns)]
+        wanted, numbers = np.unique(used.rows, return_inverse=True)
+        sources = None if used.marks is self.data else Sources(used.marks[np.ix_(wanted, columns)], numbers)
+        space = self.space and self.space.subset(np.isin(np.arange(len(self.features)), columns))
+        notes = [*self.notes, *notes]
+        return Patterns(data, table, self.features.iloc[columns], space=space, notes=notes, sources=sources)
+
+    @staticmethod
+    def join(parts: Sequence["Patterns"], *, along: str = "samples") -> "Patterns":
+        """Join patterns that have the same features, or with ``along="features"`` the same samples.
+
+        >>> Patterns.join([Patterns([[1, 2]], {"run": [1]}), Patterns([[3, 4]], {"run": [2]})])
+        Patterns(2 samples × 2 features; columns: run)
+        """
+        if along not in ("samples", "features"):
+            raise unknown("axis", along, ["samples", "features"])
+        if not isinstance(parts, Sequence) or not parts or not all(isinstance(part, Patterns) for part in parts):
+            raise InputError(f"parts is {parts!r}. Give a list of Patterns, as in Patterns.join([first, second]).")
+        return Patterns(**(join_samples if along == "samples" else join_features)(parts))
+
+    def as_matrices(self) -> NDArray[np.floating]:
+        """View the patterns of `Series.lags` as an array of shape (n_samples, n_voxels, n_lags)."""
+        lags = self.features["lag_s"].to_numpy() if "lag_s" in self.features else np.empty(0)
+        n = len(np.unique(lags))
+        if not n or len(lags) % n or (lags.reshape(-1, n) != lags[:n]).any():
+            raise InputError("The features are not voxels × lags. Make them with series.lags, and select whole voxels.")
+        return self.data.reshape(len(self.data), -1, n)
 
     def center(self, by: str = "run") -> "Patterns":
         """Subtract each feature's mean over the samples of each run, or of each value of another column.
@@ -86,7 +143,8 @@ class Patterns:
             own -= np.where(finite.any(axis=0), own.max(axis=0, where=finite, initial=-np.inf), 0)
             data[rows] = own - own.sum(axis=0, where=finite) / np.maximum(finite.sum(axis=0), 1)
         note = Note("method", "Centring", f"Each feature's mean within each {by} was subtracted.")
-        return Patterns(data, self.samples, self.features, space=self.space, notes=(*self.notes, note))
+        notes = (*self.notes, note)
+        return Patterns(data, self.samples, self.features, space=self.space, notes=notes, sources=self.sources)
 
     def __repr__(self) -> str:
         n_samples, n_features = self.data.shape
@@ -110,7 +168,7 @@ def _as_matrix(data: ArrayLike) -> NDArray[np.floating]:
     return np.asarray(np.ma.filled(values, np.nan))
 
 
-def _describe(n_features: int, space: Volume | None) -> pd.DataFrame:
+def _describe(n_features: int, space: Space | None) -> pd.DataFrame:
     if space is None:
         return pd.DataFrame({"feature": np.arange(n_features)})
     return space.describe()

@@ -1,16 +1,121 @@
-"""The haemodynamic response to events, in closed form."""
+"""The haemodynamic response to events."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import gamma, gammainc
 
+from voxlight.data.errors import InputError, unknown
+
 HRF_LENGTH_S = 32.0
-# SPM's canonical response: a gamma density of shape 6, less a sixth of one of shape 16.
-_PEAK, _UNDERSHOOT, _RATIO = 6, 16, 1 / 6
+_LONGEST_S = 120.0
+_FINE_STEP_S = 0.01
+
+Curve = Callable[[NDArray[np.float64]], NDArray[np.float64]]
 
 
-def event_responses(onsets_s: ArrayLike, durations_s: ArrayLike, times_s: ArrayLike) -> NDArray[np.float64]:
-    """Predict the response to each event with SPM's canonical HRF.
+@dataclass(frozen=True, eq=False)
+class HRF:
+    """A response function, which is 0 outside the lags from 0 to ``length_s``.
+
+    ``step`` is the integral of ``impulse``. It is None for a measured response to whole events, which
+    already holds their duration and is not convolved with it again.
+    """
+
+    name: str
+    length_s: float
+    impulse: Curve = field(repr=False)
+    step: Curve | None = field(repr=False)
+
+
+def _scaled(name: str, length_s: float, impulse: Curve, step: Curve, factor: float) -> HRF:
+    return HRF(name, length_s, lambda lags: factor * impulse(lags), lambda lags: factor * step(lags))
+
+
+def _two_gammas(name: str, peak_s: float, undershoot_s: float, width_s: float, ratio: float) -> HRF:
+    shapes = peak_s / width_s, undershoot_s / width_s
+
+    def impulse(lags: Any) -> Any:
+        peak, undershoot = ((lags / width_s) ** (shape - 1) / gamma(shape) for shape in shapes)
+        return np.exp(-lags / width_s) * (peak - ratio * undershoot) / width_s
+
+    def step(lags: Any) -> Any:
+        return gammainc(shapes[0], lags / width_s) - ratio * gammainc(shapes[1], lags / width_s)
+
+    return _scaled(name, HRF_LENGTH_S, impulse, step, 1 / step(HRF_LENGTH_S))
+
+
+def _mion() -> HRF:
+    """Make AFNI's MION model, after Leite et al. (2002), but negative: activity lowers the signal."""
+    terms, length_s = ((-0.184, 1.5), (0.330, 4.5), (0.670, 13.5)), 90.0
+
+    def impulse(lags: Any) -> Any:
+        return sum(area / decay_s * np.exp(-lags / decay_s) for area, decay_s in terms)
+
+    def step(lags: Any) -> Any:
+        return sum(area * -np.expm1(-lags / decay_s) for area, decay_s in terms)
+
+    name = "the MION response (inverted, so that a fall in signal is a positive estimate)"
+    return _scaled(name, length_s, impulse, step, -1 / step(length_s))
+
+
+SPM = _two_gammas("SPM's canonical haemodynamic response", 6, 16, 1, 1 / 6)
+NAMED = {"spm": SPM, "glover": _two_gammas("Glover's haemodynamic response", 6, 12, 0.9, 0.48), "mion": _mion()}
+
+
+def choose_hrf(hrf: Any) -> HRF:
+    """Turn a name, a function of seconds, or a pair of times and values into an HRF."""
+    if isinstance(hrf, HRF):
+        return hrf
+    if isinstance(hrf, str):
+        if hrf not in NAMED:
+            raise unknown("HRF", hrf, [*NAMED, "own"])
+        return NAMED[hrf]
+    times, values = _samples(hrf)
+    lags = np.linspace(0, times[-1], round(times[-1] / _FINE_STEP_S) + 1)
+    fine = np.interp(lags, times, values, left=0)
+    areas = np.append(0, np.cumsum((fine[1:] + fine[:-1]) / 2 * np.diff(lags)))
+    # A response that adapts fully has no plateau to scale by.
+    factor = 1 / max(abs(areas[-1]), 0.1 * np.abs(areas).max())
+    curves = (partial(np.interp, xp=lags, fp=curve) for curve in (fine, areas))
+    return _scaled("a response function supplied by the user", float(times[-1]), next(curves), next(curves), factor)
+
+
+def measured_hrf(lags_s: NDArray[np.floating], values: NDArray[np.floating], name: str) -> HRF:
+    """Make an HRF of the response to whole events, scaled to a peak of ±1."""
+    if lags_s[0] > 1e-6:
+        lags_s, values = np.append(0, lags_s), np.append(0, values)
+    return HRF(name, float(lags_s[-1]), partial(np.interp, xp=lags_s, fp=values / np.abs(values).max()), None)
+
+
+def _samples(hrf: Any) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    fix = (
+        "Give a name, a function from an array of seconds to the response, or a pair (times_s, values) with "
+        f"times that rise from 0 or more to between 1 and {_LONGEST_S:g} s, and finite values that are not all 0."
+    )
+    try:
+        if callable(hrf):
+            lags = np.arange(0, _LONGEST_S, _FINE_STEP_S)
+            curve = np.asarray(hrf(lags), dtype=float)
+            end = np.flatnonzero(~(np.abs(curve) < 1e-6 * np.abs(curve).max()))[-1] + 1
+            hrf = lags[:end], curve[:end]
+        times, values = np.array(hrf, dtype=float)
+    except (TypeError, ValueError, IndexError) as error:
+        raise InputError(f"hrf cannot be read ({error}). {fix}") from error
+    rising = times.ndim == 1 and len(times) > 2 and times[0] >= 0 and (np.diff(times) > 0).all()
+    if not (rising and 1 <= times[-1] <= _LONGEST_S and np.isfinite(values).all() and values.any()):
+        raise InputError(f"hrf has the times {np.array2string(times, threshold=6)}, or unusable values. {fix}")
+    return times, values
+
+
+def event_responses(
+    onsets_s: ArrayLike, durations_s: ArrayLike, times_s: ArrayLike, hrf: HRF = SPM
+) -> NDArray[np.float64]:
+    """Predict the response to each event.
 
     A long event levels off at 1. As in SPM, an event of duration 0 is an impulse with the area of one
     that lasts a second.
@@ -19,6 +124,7 @@ def event_responses(onsets_s: ArrayLike, durations_s: ArrayLike, times_s: ArrayL
     ----------
     onsets_s, durations_s : arrays of shape (n_events,)
     times_s : array of shape (n_volumes,)
+    hrf : HRF
 
     Returns
     -------
@@ -30,19 +136,13 @@ def event_responses(onsets_s: ArrayLike, durations_s: ArrayLike, times_s: ArrayL
     [0.0, 0.46, 1.0]
     """
     lags = np.subtract.outer(np.asarray(times_s, dtype=float), np.asarray(onsets_s, dtype=float))
-    durations = np.broadcast_to(np.asarray(durations_s, dtype=float), lags.shape)
-    active = (lags > 0) & (lags < durations + HRF_LENGTH_S)
-    lags, durations = lags[active], durations[active]
+    durations = np.broadcast_to(np.asarray(durations_s, dtype=float) * (hrf.step is not None), lags.shape)
+    active = (lags > -1e-9) & (lags < durations + hrf.length_s + 1e-9)
+    lags, durations = np.maximum(lags[active], 0), durations[active]
+    values = hrf.impulse(lags)
+    if hrf.step is not None:
+        on, off = (hrf.step(np.clip(since, 0, hrf.length_s)) for since in (lags, lags - durations))
+        values = np.where(durations > 0, on - off, values)
     responses = np.zeros(active.shape)
-    responses[active] = np.where(durations > 0, _step(lags) - _step(lags - durations), _impulse(lags))
-    return responses / _step(HRF_LENGTH_S)
-
-
-def _step(lags_s: ArrayLike) -> NDArray[np.float64]:
-    lags = np.clip(lags_s, 0, HRF_LENGTH_S)
-    return gammainc(_PEAK, lags) - _RATIO * gammainc(_UNDERSHOOT, lags)
-
-
-def _impulse(lags_s: NDArray[np.float64]) -> NDArray[np.float64]:
-    peak, undershoot = (lags_s ** (shape - 1) / gamma(shape) for shape in (_PEAK, _UNDERSHOOT))
-    return np.exp(-lags_s) * (peak - _RATIO * undershoot)
+    responses[active] = values
+    return responses

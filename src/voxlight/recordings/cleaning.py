@@ -1,39 +1,99 @@
 """Cleaning every run of a series, and saying what was done."""
 
 from collections.abc import Sequence
-from dataclasses import replace
-from typing import Literal
+from dataclasses import dataclass, replace
+from typing import Any, Literal
 
 import numpy as np
 
-from voxlight.data.errors import InputError, unknown, whole_number
+from voxlight.data.errors import InputError, unknown
 from voxlight.data.notes import Note, warn
-from voxlight.estimate.cleaning import Scale, clean_run, drift_basis, has_raw_intensities
+from voxlight.estimate.cleaning import (
+    PERCENT_SCALES,
+    SPIKE_LIMIT_SD,
+    SPIKE_SD,
+    Nuisance,
+    Scale,
+    clean_run,
+    despike,
+    has_raw_intensities,
+)
+from voxlight.estimate.smoothing import check_smoothing, smooth
+from voxlight.recordings.nuisance import Removal, drop_first, plan_nuisance
 from voxlight.recordings.run import Run
 
-_TRENDS = {0: "its mean", 1: "a linear trend", 2: "a quadratic trend"}
 _SCALES: dict[Scale, str] = {
     "percent": ", and was converted to percent change from its mean",
+    "mean100": ", and was scaled to a mean of 100, with a ceiling of 200",
     "zscore": ", and was z-scored",
     None: "",
 }
 
 
-def clean_runs(runs: Sequence[Run], detrend: int, scale: Scale | Literal["auto"]) -> tuple[tuple[Run, ...], list[Note]]:
-    """Detrend and scale each run. See `Series.clean`."""
+@dataclass(frozen=True, eq=False)
+class Cleaning:
+    """The options of `Series.clean`."""
+
+    drop_volumes: int | Sequence[int]
+    despike: bool
+    smooth_fwhm_mm: float | None
+    removal: Removal
+    scale: Scale | Literal["auto"]
+
+
+def clean_runs(runs: Sequence[Run], space: Any, cleaning: Cleaning) -> tuple[tuple[Run, ...], list[Note]]:
+    """Check the options against all runs, and then clean each."""
     if any(run.removed is not None for run in runs):
         raise InputError("This series is already clean. Call clean() once, with all the options.")
-    order = whole_number("detrend", detrend, 0, min(len(run.data) for run in runs) - 3)
-    chosen, notes = _choose_scale(runs, scale)
-    cleaned = []
-    for run in runs:
-        basis = drift_basis(len(run.data), order)
-        cleaned.append(replace(run, data=clean_run(run.data, basis, chosen), removed=basis))
-    trend = _TRENDS.get(order, f"a polynomial trend of order {order}")
-    text = f"In each run, each voxel's time series had {trend} removed{_SCALES[chosen]}."
-    choice = f"{text} Call clean(detrend=, scale=) to change this."
-    if (order, scale) == (2, "auto"):
-        notes.insert(0, Note("choice", "cleaning", choice))
+    if not isinstance(cleaning.despike, bool):
+        raise InputError(f"despike is {cleaning.despike!r}. Give True or False.")
+    if cleaning.smooth_fwhm_mm is not None:
+        check_smoothing(cleaning.smooth_fwhm_mm, space)
+    nuisances, removed, nuisance_notes = plan_nuisance(runs, cleaning.drop_volumes, cleaning.removal)
+    runs = [
+        replace(drop_first(run, len(run.data) - len(each.kept)), censored=~each.kept)
+        for run, each in zip(runs, nuisances, strict=True)
+    ]
+    scale, notes = _choose_scale(runs, cleaning.scale)
+    cleaned = [_clean(run, each, space, cleaning, scale) for run, each in zip(runs, nuisances, strict=True)]
+    _refuse_all_lost(cleaned)
+    text = f"In each run, each voxel's time series had {removed} removed{_SCALES[scale]}."
+    if (cleaning.removal.detrend, cleaning.scale) == (2, "auto"):
+        notes.insert(0, Note("choice", "cleaning", f"{text} Call clean(detrend=, scale=) to change this."))
+    if scale in PERCENT_SCALES:
+        notes += _note_unscalable(runs, cleaned)
+    return tuple(cleaned), [*_first_steps(runs, cleaning), Note("method", "cleaning", text), *nuisance_notes, *notes]
+
+
+def _clean(run: Run, nuisance: Nuisance, space: Any, cleaning: Cleaning, scale: Scale) -> Run:
+    """Clean a run into one new array, so that memory holds no third copy."""
+    out = despike(run.data, nuisance.kept) if cleaning.despike else np.empty_like(run.data)
+    data = out if cleaning.despike else run.data
+    if cleaning.smooth_fwhm_mm is not None:
+        smooth(data, space, cleaning.smooth_fwhm_mm, np.flatnonzero(nuisance.kept), out)
+        data = out
+    tsnr = clean_run(data, nuisance, scale, out)
+    if not has_raw_intensities(run.data, nuisance.kept):
+        tsnr[:] = np.nan
+    return replace(run, data=out, removed=nuisance.removed, tsnr=tsnr, raw_mark=run.mark)
+
+
+def _first_steps(runs: Sequence[Run], cleaning: Cleaning) -> list[Note]:
+    texts, counts = [], sorted({run.n_dropped for run in runs})
+    if counts[-1]:
+        span = f"{counts[0]} to {counts[-1]}" if len(counts) > 1 else counts[0]
+        texts.append(f"The first {span} volumes of each run were dropped, and onsets kept their origin.")
+    if cleaning.despike:
+        texts.append(
+            f"Values over {SPIKE_SD:g} robust standard deviations from a smooth curve were compressed to lie "
+            f"within {SPIKE_LIMIT_SD:g}."
+        )
+    if cleaning.smooth_fwhm_mm is not None:
+        texts.append(f"Volumes were smoothed within the mask (Gaussian, FWHM {cleaning.smooth_fwhm_mm:g} mm).")
+    return [Note("method", "cleaning", text) for text in texts]
+
+
+def _refuse_all_lost(cleaned: Sequence[Run]) -> None:
     lost = np.any([np.isnan(run.data[0]) for run in cleaned], axis=0)
     if lost.all():
         worst = max(cleaned, key=lambda run: np.isnan(run.data[0]).sum())
@@ -42,21 +102,18 @@ def clean_runs(runs: Sequence[Run], detrend: int, scale: Scale | Literal["auto"]
             f"{lost.size:,} have a value that is NaN or infinite, or a mean that is not positive. "
             "Check that run and the mask."
         )
-    if chosen == "percent":
-        notes += _note_unscalable(runs, cleaned)
-    return tuple(cleaned), [Note("method", "cleaning", text), *notes]
 
 
 def _choose_scale(runs: Sequence[Run], scale: Scale | Literal["auto"]) -> tuple[Scale, list[Note]]:
     if scale not in ("auto", *_SCALES):
         raise unknown("scale", scale, ["auto", *_SCALES])
-    if scale != "auto" and scale != "percent":
+    if scale != "auto" and scale not in PERCENT_SCALES:
         return scale, []
-    centred = [run.name for run in runs if not has_raw_intensities(run.data)]
+    centred = [run.name for run in runs if not has_raw_intensities(run.data, run.kept)]
     if not centred:
-        return "percent", []
+        return "percent" if scale == "auto" else scale, []
     fault = f"The voxel means of {centred[0]} are not positive signal levels, so it has no percent change"
-    if scale == "percent":
+    if scale != "auto":
         raise InputError(f"{fault}. Use scale='zscore' or scale=None.")
     if len(centred) < len(runs):
         return "zscore", [warn("scale", f"{fault}, unlike other runs. All were z-scored. Check their origin.")]
@@ -68,7 +125,7 @@ def _note_unscalable(runs: Sequence[Run], cleaned: Sequence[Run]) -> list[Note]:
     lost = np.zeros(runs[0].data.shape[1], dtype=bool)
     for run, result in zip(runs, cleaned, strict=True):
         blank = np.flatnonzero(np.isnan(result.data[0]))
-        lost[blank] |= np.isfinite(run.data[:, blank]).all(axis=0)
+        lost[blank] |= np.isfinite(run.data[:, blank][run.kept]).all(axis=0)
     if not lost.any():
         return []
     text = (

@@ -1,6 +1,7 @@
 """Choosing how to estimate a series' trials, doing it, and saying what was done."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Literal, get_args
 
 import numpy as np
@@ -8,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from voxlight.data.errors import InputError, positive_number, unknown
-from voxlight.data.notes import Note, warn
+from voxlight.data.notes import Note
 from voxlight.estimate.glm import (
     SHARED_GLM_MAX_VIF,
     Design,
@@ -17,43 +18,117 @@ from voxlight.estimate.glm import (
     separate_glms,
     shared_glm,
 )
-from voxlight.estimate.hrf import event_responses
+from voxlight.estimate.hrf import HRF, event_responses
+from voxlight.estimate.quality import fit_quality, fit_sums
 from voxlight.recordings.run import Run
-from voxlight.recordings.trials import Trials
+from voxlight.recordings.trials import Trials, agreed
 
 Method = Literal["auto", "glm", "lss"]
+Per = Literal["event", "condition"]
 Reference = Literal["auto", "baseline", "run"]
 _SAME_SHARES = 0.1
 
 
-def estimate_trials(
-    runs: Sequence[Run], trials: Trials, method: Method, reference: Reference, max_vif: float
-) -> tuple[NDArray[np.floating], list[Note]]:
-    """Estimate the response to each wanted trial of some clean runs. See `Series.estimate`."""
-    for name, value, kind in (("method", method, Method), ("reference", reference, Reference)):
-        if value not in get_args(kind):
-            raise unknown(name, value, get_args(kind))
-    max_vif = positive_number("max_vif", max_vif)
-    used = trials.wanted.index.unique()
-    designs = [_design(runs[i], trials.wanted.loc[[i]], trials.others[trials.others.index == i]) for i in used]
-    relative, reference_notes = _choose_reference(designs, trials.wanted, reference)
-    estimators, chosen, method_notes = _choose_method(designs, method, relative, max_vif)
-    _refuse_inflated(np.concatenate([e.vif for e in estimators]), trials.wanted, runs, chosen, max_vif)
-    # In a product over volumes, a NaN stays in its voxel's column.
-    data = np.concatenate(
-        [e.weights.astype(runs[i].data.dtype) @ runs[i].data for i, e in zip(used, estimators, strict=True)]
-    )
-    notes = [_describe(trials, chosen, relative), *method_notes, *reference_notes]
-    if idle := [run.name for i, run in enumerate(runs) if i not in used]:
-        notes.append(warn("events", f"{len(idle)} runs had no event to estimate, and were left out: {idle[0]}."))
-    return data, notes
+@dataclass(frozen=True)
+class Fitting:
+    """The checked options of a GLM. See `Series.estimate`."""
+
+    per: Per
+    method: Method
+    reference: Reference
+    max_vif: float
+
+    def __post_init__(self) -> None:
+        for name, kind in (("per", Per), ("method", Method), ("reference", Reference)):
+            if getattr(self, name) not in get_args(kind):
+                raise unknown(f"choice of {name}", getattr(self, name), get_args(kind))
+        positive_number("max_vif", self.max_vif)
+        if self.per == "condition" and self.method == "lss":
+            raise InputError("method='lss' estimates single events, and cannot go with per='condition'. Remove one.")
 
 
-def _design(run: Run, wanted: pd.DataFrame, others: pd.DataFrame) -> Design:
+@dataclass(frozen=True, eq=False)
+class Estimates:
+    """Patterns, and a row for each that is indexed by its run's place. ``quality`` has columns for the features."""
+
+    data: NDArray[np.floating]
+    rows: pd.DataFrame
+    quality: dict[str, NDArray[np.floating]]
+    notes: list[Note]
+
+
+def estimate_trials(runs: Sequence[Run], trials: Trials, hrf: HRF, fitting: Fitting) -> Estimates:
+    """Estimate the response to each wanted trial, or each condition, of some clean runs."""
+    by_condition = fitting.per == "condition"
+    rows = _conditions(trials.wanted) if by_condition else trials.wanted
+
+    def design(i: int, times_s: NDArray[np.floating]) -> Design:
+        return make_design(runs[i], *trials.of_run(i), times_s, hrf, by_condition=by_condition)
+
+    designs = [design(i, runs[i].middle_times_s) for i in rows.index.unique()]
+    relative, reference_notes = _choose_reference(designs, rows, fitting.reference)
+    method = "glm" if by_condition else fitting.method
+    estimators, method, method_notes = _choose_method(designs, method, relative, fitting.max_vif)
+    _refuse_inflated(np.concatenate([e.vif for e in estimators]), rows, runs, method, fitting.max_vif)
+    fit = shared_glm if method == "glm" else separate_glms
+    data = weigh_volumes(runs, rows, lambda i, times_s: fit(design(i, times_s), relative=relative).weights)
+    notes = [_describe(trials, len(rows), by_condition, method, relative, hrf), *method_notes, *reference_notes]
+    if any(run.slice_times_s is not None for run in runs):
+        notes.append(Note("method", "slice timing", "Each slice was modelled at its own acquisition time."))
+    return Estimates(data, rows, measure_fit(runs, trials, hrf, each_event=method == "glm" and not by_condition), notes)
+
+
+def weigh_volumes(
+    runs: Sequence[Run], rows: pd.DataFrame, weights: Callable[[int, NDArray[np.floating]], NDArray[np.floating]]
+) -> NDArray[np.floating]:
+    """Make each run's rows as one product, of weights that depend on its place and the acquisition times."""
+    out = np.empty((len(rows), runs[0].data.shape[1]), np.result_type(*{run.data.dtype for run in runs}))
+    for i in rows.index.unique():
+        own = np.flatnonzero(rows.index == i)
+        for columns, times_s in runs[i].slices():
+            # In a product over volumes, a NaN stays in its voxel's column.
+            out[own[0] : own[-1] + 1, columns] = weights(i, times_s).astype(out.dtype) @ runs[i].data[:, columns]
+    return out
+
+
+def make_design(
+    run: Run,
+    wanted: pd.DataFrame,
+    others: pd.DataFrame,
+    times_s: NDArray[np.floating],
+    hrf: HRF,
+    *,
+    by_condition: bool = False,
+) -> Design:
+    """Make the regressors of a clean run. Those of one label are summed in order of first appearance."""
     assert run.removed is not None
-    events, rest = (event_responses(table.onset, table.duration, run.times_s) for table in (wanted, others))
-    kinds, names = pd.factorize(others.condition, use_na_sentinel=False)
-    return Design(events, rest @ np.eye(len(names))[kinds], run.removed)
+
+    def responses(table: pd.DataFrame, summed: bool) -> NDArray[np.floating]:
+        each = event_responses(table.onset, table.duration, times_s, hrf)
+        kinds, names = pd.factorize(table.condition, use_na_sentinel=False)
+        return each @ np.eye(len(names))[kinds] if summed else each
+
+    return Design(responses(wanted, by_condition), responses(others, True), run.removed)
+
+
+def measure_fit(
+    runs: Sequence[Run], trials: Trials, hrf: HRF, *, each_event: bool = False
+) -> dict[str, NDArray[np.floating]]:
+    """Give each voxel's R² and functional SNR over all runs, from a model that knows no labels."""
+    sums = np.zeros((5, runs[0].data.shape[1]))
+    for i in trials.wanted.index.unique():
+        wanted, others = trials.of_run(i)
+        for columns, times_s in runs[i].slices():
+            design = make_design(runs[i], wanted, others.assign(condition=0), times_s, hrf)
+            sums[:, columns] += fit_sums(design, runs[i].data[:, columns], each_event=each_event)
+    return fit_quality(sums)
+
+
+def _conditions(wanted: pd.DataFrame) -> pd.DataFrame:
+    """Make a row for each condition of each run, in order of first appearance."""
+    numbers = wanted.groupby([wanted.index, "condition"], sort=False, observed=True).ngroup().to_numpy()
+    table = agreed(wanted, numbers).drop(columns=["onset", "duration", "block"], errors="ignore")
+    return table.assign(n_events=np.bincount(numbers))
 
 
 def _choose_reference(designs: list[Design], wanted: pd.DataFrame, reference: Reference) -> tuple[bool, list[Note]]:
@@ -108,25 +183,32 @@ def _refuse_inflated(
     fix = (
         "Merge the events of a block with blocks=True, or use method='lss' for rapid trials"
         if method == "glm"
-        else "Check that events do not coincide or fill the run, or remove less drift with clean(detrend=)"
+        else "Check that events do not coincide or fill the run"
     )
+    row = wanted.iloc[worst]
+    what = f"the event at {row.onset:g} s" if "onset" in row else repr(row.condition)
+    if "onset" not in row:
+        fix = "Check that conditions do not coincide or fill the run"
     raise InputError(
-        f"The response to the event at {wanted.onset.iloc[worst]:g} s in {runs[wanted.index[worst]].name} "
+        f"The response to {what} in {runs[wanted.index[worst]].name} "
         f"cannot be told from its neighbours and the drift: its variance inflation is {vif[worst]:,.0f}, and "
-        f"the limit (max_vif) is {max_vif:g}. {fix}."
+        f"the limit (max_vif) is {max_vif:g}. {fix}. Drift, a high-pass filter or confounds that resemble the "
+        "events also raise it: remove less with clean()."
     )
 
 
-def _describe(trials: Trials, method: Method, relative: bool) -> Note:
-    unit = "block" if trials.merged else "event"
+def _describe(trials: Trials, count: int, by_condition: bool, method: Method, relative: bool, hrf: HRF) -> Note:
+    unit = "condition" if by_condition else trials.unit
     model = (
         f"one general linear model per run, with a regressor for each {unit}"
         if method == "glm"
         else f"least-squares-separate, with one regressor for the {unit} and one for all others in its run"
     )
+    shape = "copies of" if hrf.step is None else "boxcars convolved with"
+    what = "each condition in each run" if by_condition else f"each of {count:,} {unit}s"
     text = (
-        f"The response to each of {len(trials.wanted):,} {unit}s was estimated by {model}. Regressors were "
-        "boxcars convolved with SPM's canonical haemodynamic response, and were detrended like the data."
+        f"The response to {what} was estimated by {model}. Regressors were {shape} {hrf.name}, and what "
+        "cleaning removed from the data was removed from them too."
     )
     if len(trials.others):
         text += f" Another {len(trials.others):,} events were modelled but not analysed."

@@ -1,7 +1,7 @@
 """From rows of events to the trials or blocks that each get an estimate."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, get_args
 
 import numpy as np
@@ -12,7 +12,7 @@ from voxlight.data.errors import InputError, listing, unknown
 from voxlight.data.notes import Note, warn
 from voxlight.data.tables import RUN_KEY, as_text, column
 from voxlight.estimate.blocks import MAX_SPACING_S, find_blocks, find_interruptions, number_stretches
-from voxlight.estimate.hrf import HRF_LENGTH_S, event_responses
+from voxlight.estimate.hrf import HRF, event_responses
 from voxlight.recordings.run import Run
 
 Unlabelled = Literal["auto", "model", "ignore"]
@@ -31,6 +31,15 @@ class Trials:
     wanted: pd.DataFrame
     others: pd.DataFrame
     merged: bool
+
+    @property
+    def unit(self) -> str:
+        """What a row of ``wanted`` is."""
+        return "block" if self.merged else "event"
+
+    def of_run(self, place: int) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """Give the wanted and the other events of one run."""
+        return self.wanted[self.wanted.index == place], self.others[self.others.index == place]
 
 
 def plan_trials(
@@ -63,9 +72,7 @@ def plan_trials(
     wanted, asides, block_notes = _merge_blocks(task, blocks)
     merged = len(wanted) + len(asides) < len(task)
     blank, blank_notes = _modelled_blanks(events[missing], wanted, unlabelled)
-    wanted, cut_off, recording_notes = _split_unrecorded(wanted, runs)
-    trials = Trials(wanted, pd.concat([asides, blank, cut_off]), merged)
-    return trials, [*block_notes, *notes, *blank_notes, *recording_notes]
+    return Trials(wanted, pd.concat([asides, blank]), merged), [*block_notes, *notes, *blank_notes]
 
 
 def sample_table(wanted: pd.DataFrame, runs: Sequence[Run]) -> pd.DataFrame:
@@ -80,6 +87,13 @@ def sample_table(wanted: pd.DataFrame, runs: Sequence[Run]) -> pd.DataFrame:
     return pd.concat([events[["condition"]], keys, events.drop(columns="condition")], axis=1)
 
 
+def agreed(events: pd.DataFrame, numbers: NDArray[np.integer]) -> pd.DataFrame:
+    """Make a row for each numbered group of one run's events, with the values on which they agree."""
+    groups = events.reset_index(drop=True).groupby(numbers)
+    table = groups.first().where(groups.nunique(dropna=False) == 1)
+    return table.set_axis(events.index[np.unique(numbers, return_index=True)[1]])
+
+
 def _merge_blocks(task: pd.DataFrame, blocks: bool | str | None) -> tuple[pd.DataFrame, pd.DataFrame, list[Note]]:
     """Return a row for each block, or each event where there are none, and the events inside the blocks."""
     numbers, aside, reason = _number_blocks(task, blocks)
@@ -90,11 +104,9 @@ def _merge_blocks(task: pd.DataFrame, blocks: bool | str | None) -> tuple[pd.Dat
             "found. Call estimate(blocks=True), or name a column with blocks=, to merge events."
         )
         return task, task[:0], [Note("choice", "blocks", text)] if blocks is None else []
-    groups = inside.reset_index(drop=True).groupby(numbers)
-    table = groups.first().where(groups.nunique(dropna=False) == 1)
-    table["onset"] = groups.onset.min()
-    table["duration"] = _ends(inside, numbers) - table.onset
-    table.index = inside.index[np.flatnonzero(np.diff(numbers, prepend=-1))]
+    table = agreed(inside, numbers)
+    table["onset"] = inside.onset.groupby(numbers).min().to_numpy()
+    table["duration"] = _ends(inside, numbers).to_numpy() - table.onset.to_numpy()
     text = f"{len(inside):,} events were merged into {len(table):,} blocks, {reason}."
     if aside.any():
         names = listing(asides.condition.unique())
@@ -168,20 +180,39 @@ def _covered(events: pd.DataFrame, times_s: NDArray[np.floating]) -> NDArray[np.
     return started > np.searchsorted(np.sort(events.onset + events.duration), times_s)
 
 
-def _split_unrecorded(wanted: pd.DataFrame, runs: Sequence[Run]) -> tuple[pd.DataFrame, pd.DataFrame, list[Note]]:
-    """Set aside the events whose response falls mostly before the first volume or after the last."""
+def set_aside_unrecorded(trials: Trials, runs: Sequence[Run], hrf: HRF) -> tuple[Trials, list[Note]]:
+    """Only model the events whose response falls mostly outside the run, or in censored volumes."""
     shares = []
     for i, run in enumerate(runs):
-        events = wanted[wanted.index == i]
-        margin = int(np.ceil((HRF_LENGTH_S + events.duration.to_numpy().max(initial=0)) / run.tr))
-        times = run.tr * np.arange(-margin, len(run.data) + margin)
-        energy = event_responses(events.onset, events.duration, times) ** 2
-        shares.append(energy[margin:-margin].sum(axis=0) / np.maximum(energy.sum(axis=0), 1e-300))
-    lost = np.concatenate(shares) < _MIN_RECORDED
+        events = trials.of_run(i)[0]
+        margin = int(np.ceil((hrf.length_s + events.duration.to_numpy().max(initial=0)) / run.tr))
+        times = run.middle_times_s[0] + run.tr * np.arange(-margin, len(run.data) + margin)
+        energy = event_responses(events.onset, events.duration, times, hrf) ** 2
+        shares.append(energy[margin:-margin][run.kept].sum(axis=0) / np.maximum(energy.sum(axis=0), 1e-300))
+    reason = "most of their response falls outside the run or in censored volumes"
+    return set_aside(trials, np.concatenate(shares) < _MIN_RECORDED, runs, reason)
+
+
+def set_aside(trials: Trials, lost: NDArray[np.bool_], runs: Sequence[Run], reason: str) -> tuple[Trials, list[Note]]:
+    """Give some wanted events no estimate, and say why."""
     if not lost.any():
-        return wanted, wanted[:0], []
-    where = f"the first at {wanted.onset[lost].iloc[0]:g} s in {runs[wanted.index[lost][0]].name}"
+        return trials, []
+    gone = trials.wanted[lost]
+    where = f"the first at {gone.onset.iloc[0]:g} s in {runs[gone.index[0]].name}"
     if lost.all():
-        raise InputError(f"The response to every event falls outside its run, {where}. Check the onsets.")
-    text = f"{lost.sum()} events got no estimate, as most of their response falls outside the run: {where}."
-    return wanted[~lost], wanted[lost], [warn("events", text)]
+        raise InputError(f"No event can be estimated, as {reason}: {where}. Check the onsets and the options.")
+    note = warn("events", f"{lost.sum()} events got no estimate, as {reason}: {where}.")
+    return replace(trials, wanted=trials.wanted[~lost], others=pd.concat([trials.others, gone])), [note]
+
+
+def seconds(name: str, value: object, count: int | None = None) -> NDArray[np.float64]:
+    """Return an option's value if it is one or more finite times that rise."""
+    try:
+        times = np.atleast_1d(np.asarray(value, dtype=float))
+    except (TypeError, ValueError):
+        times = np.empty(0)
+    fits = times.ndim == 1 and len(times) == (count or max(len(times), 1))
+    if not (fits and np.isfinite(times).all() and (np.diff(times) > 0).all()):
+        wanted = {1: "a number of seconds", 2: "a start and a later stop, in seconds from the onset"}
+        raise InputError(f"{name} is {value!r}. Give {wanted.get(count or 0, 'rising times in seconds')}.")
+    return times

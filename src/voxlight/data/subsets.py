@@ -1,0 +1,66 @@
+"""From the ways of naming some rows of a table to their numbers."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from voxlight.data.errors import InputError, unknown
+from voxlight.data.notes import Note
+from voxlight.data.origins import Sources, check_independence
+from voxlight.data.tables import as_text, column
+
+
+def choose_rows(chosen: Any, table: pd.DataFrame, name: str) -> NDArray[np.intp]:
+    """List, in the table's order, the rows given by flags, numbers, a slice, or a dict of columns' values.
+
+    >>> choose_rows({"run": [2, 3]}, pd.DataFrame({"run": [1, 2, 2, 3]}), "samples").tolist()
+    [1, 2, 3]
+    """
+    n = len(table)
+    if chosen is None or isinstance(chosen, slice):
+        flags = np.isin(np.arange(n), np.arange(n)[chosen or slice(None)])
+    elif isinstance(chosen, Mapping):
+        flags = np.ones(n, bool)
+        for key, wanted in chosen.items():
+            flags &= _has_values(table, key, wanted, name)
+    else:
+        flags = np.asarray(chosen)
+        if flags.dtype.kind in "iu" and flags.ndim == 1 and ((flags >= 0) & (flags < n)).all():
+            ones_and_zeros = len(flags) == n and len(np.unique(flags)) < n and flags.max() <= 1
+            flags = flags > 0 if ones_and_zeros else np.isin(np.arange(n), flags)
+        if flags.dtype != bool or flags.shape != (n,):
+            raise InputError(
+                f"{name} is an array of {flags.dtype} with shape {flags.shape}. Give {n} true or false values, "
+                f"numbers from 0 to {n - 1}, or a dict from a column to its values. For features, a mask image "
+                "is given as vx.Region.from_mask(data, mask)."
+            )
+    if not flags.any():
+        raise InputError(f"{name} holds none of the {n:,} that there are. Widen the choice.")
+    return np.flatnonzero(flags)
+
+
+def choose_features(
+    chosen: Any, features: pd.DataFrame, space: Any, sources: Sources, samples: pd.DataFrame, name: str = "features"
+) -> tuple[NDArray[np.intp], list[Note]]:
+    """List features as `choose_rows` does, or by a region, which must not have been chosen from the samples."""
+    if not hasattr(chosen, "flags_in"):
+        return choose_rows(chosen, features, name), []
+    if space is None:
+        raise InputError(f"{name} is a region, but the data have no voxel grid or surface. Give an array over them.")
+    subject = "The region" if name == "features" else name
+    columns = choose_rows(chosen.flags_in(space), features, name)
+    notes = check_independence(chosen.selections, sources, samples, space.mask, subject)
+    return columns, [Note("method", "Regions", f"{subject} was {chosen.origin}."), *notes]
+
+
+def _has_values(table: pd.DataFrame, key: str, wanted: Any, name: str) -> NDArray[np.bool_]:
+    values = column(table, key, f"the {name}").map(as_text, na_action="ignore")
+    listed = [wanted] if isinstance(wanted, str) or not isinstance(wanted, Iterable) else wanted
+    texts, known = [as_text(value) for value in listed], values.dropna().unique().tolist()
+    for text in texts:
+        if text not in known:
+            raise unknown("value", text, known, f"column {key!r}")
+    return values.isin(texts).to_numpy()

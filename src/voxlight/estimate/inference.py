@@ -1,0 +1,126 @@
+"""One linear model for all runs, with standard errors that allow for autocorrelated noise.
+
+Estimates are ordinary least squares. Their variance is w'Σw for the weights w that make them, where Σ is an
+autoregressive model of each voxel's noise. Residuals are less correlated than the noise, which is corrected as in
+Worsley et al. (2002), and the degrees of freedom pay for estimating the correlations as in Worsley (2005).
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.linalg import block_diag
+
+from voxlight.estimate.cleaning import remove, slabs
+
+Floats = NDArray[np.floating]
+
+_MEMORY_PER_ORDER = 15
+
+
+def noise_order(tr: float) -> int:
+    """Choose how many lags the noise model has: about 6 s of them."""
+    return int(np.clip(round(6 / tr), 3, 10))
+
+
+@dataclass(frozen=True, eq=False)
+class Pooled:
+    """A model of runs laid end to end. ``weights @ data`` gives the contrasts, if they are ``estimable``."""
+
+    removed: Sequence[Floats]
+    basis: Floats
+    weights: Floats
+    estimable: NDArray[np.bool_]
+
+    @classmethod
+    def of(cls, designs: Sequence[Floats], removed: Sequence[Floats], contrasts: Floats) -> "Pooled":
+        """Fit regressors that all runs share, beside an orthonormal basis of each run's own nuisance."""
+        shared = np.vstack([remove(design, basis) for design, basis in zip(designs, removed, strict=True)])
+        left, sizes, right = np.linalg.svd(shared, full_matrices=False)
+        rank = int((sizes > 1e-7 * max(np.linalg.norm(design) for design in designs)).sum())
+        turned = contrasts @ right[:rank].T
+        estimable = np.abs(turned @ right[:rank] - contrasts).max(axis=1) < 1e-6 * np.abs(contrasts).max(axis=1)
+        return cls(removed, left[:, :rank], turned / sizes[:rank] @ left[:, :rank].T, estimable)
+
+    @property
+    def residual_dof(self) -> int:
+        """The number of volumes less the number of regressors."""
+        return sum(len(basis) - basis.shape[1] for basis in self.removed) - self.basis.shape[1]
+
+    def split(self, values: Floats) -> list[Floats]:
+        """Divide an array with a row for each volume into runs."""
+        return np.split(values, np.cumsum([len(basis) for basis in self.removed])[:-1])
+
+    def dof(self, order: int) -> Floats:
+        """Give each contrast's effective degrees of freedom."""
+        products = _lag_products(self.split(self.weights.T), order)
+        return self.residual_dof / (1 + 2 * ((products[1:] / products[0]) ** 2).sum(axis=0))
+
+    def unbiasing(self, order: int) -> Floats:
+        """Make the matrix that turns the residuals' lag products into the noise's autocovariances."""
+        runs = self.split(np.column_stack([self.basis, block_diag(*self.removed)]))
+        fitted = np.vstack(runs)
+        # With R = I − QQ' and D the matrices of each lag, E[r'Dⱼr] = Σₖ tr(R Dⱼ R Dₖ) γₖ.
+        moved = [np.vstack([_neighbours(run, lag) for run in runs]).ravel() for lag in range(order + 1)]
+        inner = np.array([(fitted.T @ each.reshape(fitted.shape)).ravel() for each in moved])
+        counts = [sum(max(len(run) - lag, 0) for run in runs) * (2 if lag else 1) for lag in range(order + 1)]
+        traces = np.diag(counts) - 2 * np.array([[a @ b for b in moved] for a in moved]) + inner @ inner.T
+        return np.linalg.inv(traces) * _both_sides(order)
+
+    def fit(self, data: Sequence[Floats], columns: NDArray[np.intp], unbiasing: Floats) -> tuple[Floats, Floats]:
+        """Give the contrasts and their standard errors in some columns of the runs."""
+        order = len(unbiasing) - 1
+        memory = _MEMORY_PER_ORDER * order
+        overlaps = _lag_products(self.split(self.weights.T), memory).T * _both_sides(memory)
+        effects, errors = np.empty((2, len(self.weights), len(columns)))
+        for part in slabs(len(self.basis), len(columns)):
+            runs = (run[:, columns[part]].astype(np.float64) for run in data)
+            values = np.vstack([remove(run - run[0], basis) for run, basis in zip(runs, self.removed, strict=True)])
+            covariances = unbiasing @ _lag_products(self.split(remove(values, self.basis)), order)
+            variances = overlaps @ _extend(covariances, memory)
+            effects[:, part], errors[:, part] = (
+                self.weights @ values,
+                np.sqrt(np.where(variances > 0, variances, np.nan)),
+            )
+        return effects, errors
+
+
+def _both_sides(order: int) -> Floats:
+    return np.append(1.0, np.full(order, 2.0))
+
+
+def _neighbours(values: Floats, lag: int) -> Floats:
+    """Sum the rows that lie a lag before and after each row."""
+    if not lag:
+        return values
+    out = np.zeros_like(values)
+    out[lag:] += values[:-lag]
+    out[:-lag] += values[lag:]
+    return out
+
+
+def _lag_products(runs: Sequence[Floats], order: int) -> Floats:
+    """Sum x[t]·x[t + lag] within runs, for each lag up to an order and each column."""
+    products = np.zeros((order + 1, runs[0].shape[1]))
+    for run in runs:
+        for lag in range(min(order + 1, len(run))):
+            products[lag] += np.einsum("tv,tv->v", run[lag:], run[: len(run) - lag])
+    return products
+
+
+def _extend(covariances: Floats, memory: int) -> Floats:
+    """Continue autocovariances as those of the autoregression that they fit (Levinson and Durbin)."""
+    order = len(covariances) - 1
+    out = np.zeros((memory + 1, covariances.shape[1]))
+    out[0] = error = np.where(covariances[0] > 0, covariances[0], np.nan)
+    coefficients = np.zeros((0, covariances.shape[1]))
+    for lag in range(1, memory + 1):
+        out[lag] = (coefficients * out[lag - len(coefficients) : lag][::-1]).sum(axis=0)
+        if lag <= order:
+            # Bounding the partial correlation keeps the model stationary.
+            partial = np.clip((covariances[lag] - out[lag]) / error, -0.99, 0.99)
+            out[lag] += partial * error
+            coefficients = np.vstack([coefficients - partial * coefficients[::-1], partial])
+            error = error * (1 - partial**2)
+    return out

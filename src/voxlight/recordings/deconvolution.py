@@ -1,0 +1,213 @@
+"""Responses of any shape, and contrasts, from one model of all runs."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from voxlight.data.errors import InputError, listing, positive_number, unknown
+from voxlight.data.notes import Note
+from voxlight.data.tables import as_text, column
+from voxlight.estimate.hrf import HRF, event_responses, measured_hrf
+from voxlight.estimate.inference import Pooled, noise_order
+from voxlight.estimate.sampling import TOLERANCE_S, lag_bins
+from voxlight.recordings.run import Run
+from voxlight.recordings.trials import Trials
+
+Floats = NDArray[np.floating]
+Regressors = Callable[[pd.DataFrame, Floats], Floats]
+
+_MIN_DOF = 20
+_MAX_REGRESSORS = 2000
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Responses:
+    """Time courses from `Series.deconvolve`.
+
+    Attributes
+    ----------
+    conditions : tuple of str
+    lags_s : array of shape (n_lags,)
+        The mean time since onset of the acquisitions in each bin.
+    estimate, standard_error : arrays of shape (n_conditions, n_lags, n_features)
+    dof : array of shape (n_conditions, n_lags)
+        The degrees of freedom of ``estimate / standard_error``.
+    space : the features' space, or None for the mean of a region
+    notes : tuple of Note
+    """
+
+    conditions: tuple[str, ...]
+    lags_s: Floats
+    estimate: Floats
+    standard_error: Floats
+    dof: Floats
+    space: Any
+    notes: tuple[Note, ...]
+
+    def to_table(self) -> pd.DataFrame:
+        """Make a table with a row for each condition, lag and feature."""
+        levels = [self.conditions, self.lags_s, range(self.estimate.shape[2])]
+        table = pd.MultiIndex.from_product(levels, names=["condition", "lag_s", "feature"]).to_frame(index=False)
+        dof = np.repeat(self.dof, self.estimate.shape[2])
+        return table.assign(estimate=self.estimate.ravel(), standard_error=self.standard_error.ravel(), dof=dof)
+
+    def __repr__(self) -> str:
+        return "Responses({} conditions × {} lags × {} features)".format(*self.estimate.shape)
+
+
+def deconvolve(
+    runs: Sequence[Run], trials: Trials, window_s: Floats, step_s: float | None, by: str | None, average: bool
+) -> Responses:
+    """Fit a finite impulse response for each value of a column. See `Series.deconvolve`."""
+    step = max(run.tr for run in runs) if step_s is None else positive_number("step_s", step_s)
+    labels, names = _labels(trials, by)
+    n_lags = int(np.ceil((window_s[1] - window_s[0] - TOLERANCE_S) / step))
+    if not 1 <= n_lags * len(names) <= _MAX_REGRESSORS:
+        raise InputError(
+            f"{len(names)} conditions × {n_lags:,} lags are not from 1 to {_MAX_REGRESSORS:,} regressors. "
+            "Change window_s or step_s, or choose a column with fewer values."
+        )
+    edges = window_s[0] + step * np.arange(n_lags + 1)
+
+    def regressors(events: pd.DataFrame, times_s: Floats) -> Floats:
+        return lag_bins(times_s, events.onset.to_numpy(), edges)[0]
+
+    terms = [f"{name!r} at {edge:g} s" for name in names for edge in edges[:-1]]
+    fix = "Raise step_s, shorten window_s, or remove less in clean(): events at a fixed spacing limit the window"
+    model = _Model(trials, labels, names, regressors, np.eye(len(terms)), terms, fix)
+    estimate, error, dof = model.fit_mean(runs) if average else model.fit(runs)
+    text = (
+        f"Responses were deconvolved by least squares in {n_lags} bins of {step:g} s from {edges[0]:g} s after onset, "
+        f"over all runs. Standard errors assumed autoregressive noise of order {_order(runs)}."
+    )
+    shape, notes = (len(names), n_lags, -1), (Note("method", "deconvolution", text),)
+    lags = _mean_lags(runs, trials, edges)
+    return Responses(
+        tuple(names), lags, estimate.reshape(shape), error.reshape(shape), dof.reshape(shape[:2]), None, notes
+    )
+
+
+def own_response(runs: Sequence[Run], trials: Trials, length_s: float) -> HRF:
+    """Deconvolve the mean of all voxels with one response for all events, and make an HRF of it."""
+    durations = trials.wanted.duration
+    if np.ptp(durations) > max(run.tr for run in runs):
+        raise InputError(
+            f"Events last from {durations.min():g} to {durations.max():g} s, so they have no one response to "
+            "deconvolve. Use a named HRF, or a function, which is convolved with each duration."
+        )
+    responses = deconvolve(runs, trials, np.array([0, length_s]), None, None, True)
+    values = responses.estimate.ravel()
+    if not np.abs(values).max() > 0:
+        raise InputError("The mean of the voxels does not vary, so it has no response. Check the region.")
+    name = f"the mean response of {runs[0].data.shape[1]:,} voxels to all events, deconvolved without labels"
+    return measured_hrf(responses.lags_s, values, name)
+
+
+def fit_contrast(
+    runs: Sequence[Run], trials: Trials, target: str, weights: dict[str, float], hrf: HRF
+) -> tuple[Floats, Floats, float, Note]:
+    """Give a contrast's effect, standard error and degrees of freedom, with a regressor for each label."""
+    labels, names = _labels(trials, target)
+    for name in weights:
+        if name not in names:
+            raise unknown("label", name, names, f"column {target!r} of the events")
+
+    def regressors(events: pd.DataFrame, times_s: Floats) -> Floats:
+        return event_responses(events.onset, events.duration, times_s, hrf).sum(axis=1, keepdims=True)
+
+    contrast = np.array([[weights.get(name, 0.0) for name in names]])
+    fix = "Check that conditions do not coincide or fill the runs, or remove less in clean()"
+    effect, error, dof = _Model(trials, labels, names, regressors, contrast, [listing(weights)], fix).fit(runs)
+    text = (
+        f"One general linear model of {len(runs)} runs had a regressor for each {target}, made with {hrf.name}. "
+        f"Standard errors assumed autoregressive noise of order {_order(runs)} in each voxel."
+    )
+    return effect[0], error[0], float(dof[0]), Note("method", "contrast", text)
+
+
+@dataclass(frozen=True, eq=False)
+class _Model:
+    """Regressors for each label, shared by all runs, and the contrasts of them that are wanted."""
+
+    trials: Trials
+    labels: NDArray[Any]
+    names: list[str]
+    regressors: Regressors
+    contrasts: Floats
+    terms: list[str]
+    fix: str
+
+    def pooled(self, runs: Sequence[Run], times_s: Sequence[Floats]) -> Pooled:
+        wanted, others = self.trials.wanted, self.trials.others
+        groups = [wanted[self.labels == name] for name in self.names]
+        asides = [wanted[pd.isna(self.labels)], *(own for _, own in others.groupby("condition", dropna=False))]
+        groups += [events for events in asides if len(events)]
+        designs = [
+            np.hstack([self.regressors(events[events.index == i], times) for events in groups])
+            for i, times in enumerate(times_s)
+        ]
+        contrasts = np.pad(self.contrasts, [(0, 0), (0, designs[0].shape[1] - self.contrasts.shape[1])])
+        model = Pooled.of(designs, [np.asarray(run.removed) for run in runs], contrasts)
+        if not model.estimable.all():
+            raise InputError(f"The response to {self.terms[model.estimable.argmin()]} cannot be estimated. {self.fix}.")
+        if model.residual_dof < _MIN_DOF:
+            raise InputError(
+                f"The model leaves {model.residual_dof} degrees of freedom, and a standard error needs {_MIN_DOF}. "
+                f"{self.fix}."
+            )
+        return model
+
+    def fit(self, runs: Sequence[Run]) -> tuple[Floats, Floats, Floats]:
+        """Give the contrasts and standard errors of each voxel, each slice at its own times, and the dof."""
+        middle = self.pooled(runs, [run.middle_times_s for run in runs])
+        unbiasing, data = middle.unbiasing(_order(runs)), [run.data for run in runs]
+        effects, errors = np.empty((2, len(self.contrasts), data[0].shape[1]))
+        for columns, times_s in _common_slices(runs):
+            model = self.pooled(runs, times_s) if any(run.slice_times_s is not None for run in runs) else middle
+            effects[:, columns], errors[:, columns] = model.fit(data, columns, unbiasing)
+        return effects, errors, middle.dof(_order(runs))
+
+    def fit_mean(self, runs: Sequence[Run]) -> tuple[Floats, Floats, Floats]:
+        """Fit the mean of the usable voxels, at the mean of their acquisition times."""
+        usable = np.all([np.isfinite(run.data[0]) for run in runs], axis=0)
+        means = []
+        for run in runs:
+            data = run.data.mean(axis=1, where=usable, dtype=np.float64, keepdims=True)
+            means.append(replace(run, data=data, start_s=run.middle_times_s[0], slice_times_s=None))
+        return self.fit(means)
+
+
+def _order(runs: Sequence[Run]) -> int:
+    return noise_order(min(run.tr for run in runs))
+
+
+def _labels(trials: Trials, by: str | None) -> tuple[NDArray[Any], list[str]]:
+    if by is None:
+        return np.full(len(trials.wanted), "all", dtype=object), ["all"]
+    labels = column(trials.wanted, by, "the events").map(as_text, na_action="ignore")
+    return labels.to_numpy(dtype=object), labels.dropna().unique().tolist()
+
+
+def _common_slices(runs: Sequence[Run]) -> list[tuple[NDArray[np.intp], list[Floats]]]:
+    """List the sets of voxels that were acquired together in every run, with their times in each."""
+    slices = [list(run.slices()) for run in runs]
+    numbers = np.zeros((len(runs), runs[0].data.shape[1]), np.intp)
+    for own, each in zip(numbers, slices, strict=True):
+        for number, (columns, _) in enumerate(each):
+            own[columns] = number
+    kinds, groups = np.unique(numbers, axis=1, return_inverse=True)
+    return [
+        (np.flatnonzero(groups == group), [each[number][1] for each, number in zip(slices, kind, strict=True)])
+        for group, kind in enumerate(kinds.T)
+    ]
+
+
+def _mean_lags(runs: Sequence[Run], trials: Trials, edges_s: Floats) -> Floats:
+    totals = np.zeros((2, len(edges_s) - 1))
+    for i, run in enumerate(runs):
+        totals += np.sum(lag_bins(run.middle_times_s, trials.of_run(i)[0].onset.to_numpy(), edges_s), axis=1)
+    return (totals[1] / np.maximum(totals[0], 1)).round(6)
