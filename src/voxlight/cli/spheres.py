@@ -1,12 +1,11 @@
 """The flags of a searchlight."""
 
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
 from cyclopts import Parameter
 
-from voxlight.cli.options import SEARCHLIGHT
+from voxlight.cli.options import SEARCHLIGHT, Files
 from voxlight.data.errors import positive_number
 
 
@@ -35,7 +34,7 @@ class Spheres:
     radius_mm: float | None = None
     radius_voxels: float | None = None
     cube: int | None = None
-    centers: Annotated[list[Path] | None, Parameter(consume_multiple=True, negative=())] = None
+    centers: Files = None
     correction: Literal["max", "tfce", "cluster"] = "max"
     cluster_p: float | None = None
 

@@ -164,8 +164,8 @@ def _join(scans: Sequence[Scan], name: str) -> Scan:
 
 
 def _only_side(scan: Scan) -> str:
-    structures = scan.grid.structures if scan.is_surface and scan.grid.form != "cifti" else ()
-    return structures[0].side if len(structures) == 1 else ""
+    alone = scan.is_surface and len(scan.image.files) == 1 and scan.grid.form != "cifti"
+    return scan.grid.structures[0].side if alone else ""
 
 
 def _identity(scan: Scan, source: object) -> object:

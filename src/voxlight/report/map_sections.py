@@ -157,6 +157,8 @@ def peaks_section(peaks: pd.DataFrame, space: Space) -> Section:
         "p_fwe": ("p, FWE", p_text),
         "size": ("Voxels in sphere" if isinstance(space, Volume) else "Size", "{:,.0f}".format),
     }
+    if isinstance(space, Surface):
+        del formats["cluster_size"]  # the table of clusters has it, and this one has no room
     shown = peaks.head(_MOST_PEAKS)[[name for name in formats if name in peaks]].dropna(axis="columns", how="all")
     cells = zip(*(map(formats[name][1], shown[name].tolist()) for name in shown), strict=True)
     rows = [[str(number), *row] for number, row in enumerate(cells, 1)]

@@ -136,7 +136,7 @@ def _look(mesh: Mesh, side: str, numbers: Ints) -> list[View]:
     normals = np.column_stack(
         [np.bincount(mesh.faces.ravel(), np.repeat(axis, 3), len(points)) for axis in smooth.face_normals.T]
     )
-    normals /= np.maximum(np.linalg.norm(normals, axis=1, keepdims=True), 1e-30)
+    normals = normals / np.maximum(np.linalg.norm(normals, axis=1, keepdims=True), 1e-30)
     normals *= np.sign(np.sum(normals * (points - points.mean(axis=0)))) or 1  # outwards, whatever the winding
     # Smoothing lifts the sulci and lowers the gyri.
     sunken = np.sum((points - mesh.vertices_mm) * normals, axis=1)

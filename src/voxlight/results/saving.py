@@ -80,7 +80,8 @@ def save_result(
 
 
 def _exports(result: Any) -> dict[str, bytes]:
-    files, space = {}, getattr(result, "space", None)
+    files: dict[str, bytes] = {}
+    space = getattr(result, "space", None)
     side = space.structures[0].side if isinstance(space, Surface) else ""
     for name in result.MAPS if space else ():
         if getattr(result, name) is not None:
