@@ -128,7 +128,7 @@ def open_images(sources: ImageSource | Sequence[ImageSource], name: str) -> list
 
 
 def _open_one(source: Any, name: str, side: str) -> Scan:
-    image = source
+    image: Any = source
     if is_path(source):
         image = path = existing_file(source, name)
         try:
@@ -139,7 +139,9 @@ def _open_one(source: Any, name: str, side: str) -> Scan:
                 "Give a complete NIfTI, GIFTI, CIFTI or FreeSurfer file."
             ) from error
     if isinstance(image, Path) or is_surface_image(image):
-        file = read_surface_file(image, name, side)
+        # nibabel forgets the name of a GIFTI file.
+        known = path if is_path(source) else image.get_filename()
+        file = read_surface_file(image, name, Path(known) if known else None, side)
         return Scan(SurfaceImage((file,)), file.name, file.path)
     if not isinstance(image, SpatialImage):
         what = source if is_path(source) else name

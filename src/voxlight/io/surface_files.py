@@ -74,10 +74,9 @@ def is_surface_image(image: Any) -> bool:
     return folded or (image.shape[2] == 1 and (named or isinstance(image, MGHImage)))
 
 
-def read_surface_file(source: Any, name: str, side: str = "") -> SurfaceFile:
+def read_surface_file(source: Any, name: str, path: Path | None, side: str) -> SurfaceFile:
     """Read a nibabel image of vertices, or the path of a FreeSurfer file. ``side`` is the user's word for it."""
-    filename = source if isinstance(source, Path) else source.get_filename()
-    path, name = Path(filename) if filename else None, str(filename or name)
+    name = str(path or name)
     with reading(name):
         if isinstance(source, Cifti2Image):
             return _cifti(source, name, path)
