@@ -1,21 +1,37 @@
 """The flags that name the data."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
 
 import voxlight as vx
 from voxlight.cli.estimation import Estimation
-from voxlight.cli.options import INPUT, SERIES, Files
+from voxlight.cli.formats import Estimates, Preprocessing, Runs, Timing, given, labelled
+from voxlight.cli.options import INPUT, SERIES, Files, Names
 from voxlight.data.errors import InputError
 
 if TYPE_CHECKING:
     from voxlight.data.patterns import Patterns
 
-_ESTIMATION = Estimation()
+_RUNS, _TIMING, _ESTIMATES, _PREPROCESSING, _ESTIMATION = Runs(), Timing(), Estimates(), Preprocessing(), Estimation()
+
+_IMAGES = ("mask", "resample_mask", "mesh")
+_LABELS = ("events", "fsl_events", "afni_events", "spm_events", "samples")
+_FITS = (*_IMAGES, "samples", "name_regex")
+# The flags that each kind of input takes, besides those of time series.
+_TAKES = {
+    "bold": (*_IMAGES, "events", "samples", *(field.name for field in fields(Timing))),
+    "bids": (*_IMAGES, *(field.name for field in fields(Runs))),
+    "betas": (*_IMAGES, "samples"),
+    "spm": (*_FITS, "basis"),
+    "feat": (*_FITS, "space"),
+    "afni": (*_FITS, "basis", "single_trials", "afni_events"),
+    "array": ("mask", "samples", "variable", "columns", "transpose", "voxel_order"),
+}
+_NEEDS = {"afni_times": "afni_events", "duration_s": "afni_events", "spm_units": "spm_events"}
 
 
 @Parameter(name="*", group=INPUT)
@@ -26,53 +42,104 @@ class Inputs:
     Parameters
     ----------
     bold
-        A 4-D image for each run.
+        A 4-D image for each run, or surface series.
     events
         A table for each run, in the same order, with the columns onset, duration and trial_type.
+    bids
+        A BIDS folder. fMRIPrep's images, masks and confounds are used where it has them.
     betas
         A 4-D image, or several images, with one pattern in each volume.
+    spm
+        SPM.mat, or its folder, of estimated first-level models.
+    feat
+        The first-level .feat folder of each run.
+    afni
+        Buckets from 3dDeconvolve or 3dREMLfit.
+    array
+        A matrix of samples × features in a .mat, .npy, .npz, text or xlsx file.
     samples
-        A table with a row for each volume of --betas, and the columns condition and run.
+        A table with a row for each volume or pattern, and the columns condition and run.
     mask
-        The voxels to use. Without it, a brain mask is computed.
+        The voxels to use, or on a surface a file for each hemisphere. Without it, a brain mask is found or computed.
+    resample_mask
+        Resample a mask on another grid to the data, by nearest neighbour.
+    mesh
+        The surfaces that the data lie on, or fsaverage5. Volumes are sampled onto them.
     center
         A column, usually run. Subtract each voxel's mean pattern value within each of its values.
     """
 
     bold: Files = None
     events: Files = None
+    bids: Path | None = None
     betas: Files = None
+    spm: Files = None
+    feat: Files = None
+    afni: Files = None
+    array: Path | None = None
     samples: Path | None = None
-    mask: Path | None = None
+    mask: Files = None
+    resample_mask: bool = False
+    mesh: Names = None
     center: str | None = None
+    runs: Annotated[Runs, Parameter(name="*", group=INPUT)] = _RUNS
+    timing: Annotated[Timing, Parameter(name="*", group=INPUT)] = _TIMING
+    estimates: Annotated[Estimates, Parameter(name="*", group=INPUT)] = _ESTIMATES
+    preprocessing: Annotated[Preprocessing, Parameter(name="*", group=SERIES)] = _PREPROCESSING
     estimation: Annotated[Estimation, Parameter(name="*", group=SERIES)] = _ESTIMATION
 
     def check(self) -> None:
-        """Refuse a mix of the two kinds of input, or half of one."""
-        if bool(self.bold) == bool(self.betas):
-            raise InputError("Give one kind of input: --bold with --events, or --betas with --samples.")
-        kind, partner, other = ("bold", "events", "samples") if self.bold else ("betas", "samples", "events")
-        needless = [other] if getattr(self, other) else []
-        if self.betas:
-            needless += self.estimation.keywords()
-        if needless:
-            flag = needless[0].replace("_", "-")
-            raise InputError(f"--{flag} does not apply to --{kind}, which goes with --{partner}. Remove it.")
-        if getattr(self, partner) is None:
-            raise InputError(f"--{kind} needs --{partner}, which gives the labels. Add it.")
+        """Refuse a mix of kinds of input, half of one, or a flag that does not apply to it."""
+        kind = self._kind()
+        flags = [*self._own("events", "samples", *_IMAGES), *given(self.runs), *given(self.timing)]
+        flags += given(self.estimates)
+        if kind not in ("bold", "bids"):
+            flags += [*given(self.preprocessing), *self.estimation.keywords()]
+        if needless := [name for name in flags if name not in _TAKES[kind]]:
+            raise InputError(f"{_flag(needless[0])} does not apply to --{kind}. Remove it.")
+        labels = [name for name in _LABELS if name in flags]
+        if kind == "bold" and len(labels) > 1:
+            raise InputError(f"{_flag(labels[1])} does not apply beside {_flag(labels[0])}. Give one of them.")
+        if kind == "bold" and not labels:
+            others = ", ".join(map(_flag, _LABELS[1:]))
+            raise InputError(f"--bold needs --events, which gives the labels. Add it, or one of {others}.")
+        if kind == "betas" and not labels:
+            raise InputError("--betas needs --samples, which gives the labels. Add it.")
+        for name, partner in _NEEDS.items():
+            if name in flags and partner not in flags:
+                raise InputError(f"{_flag(name)} does not apply without {_flag(partner)}. Remove it.")
 
     def patterns(self, conditions: Collection[str]) -> "Patterns":
         """Read the files. Time series get an estimate for each trial, and for rest if it is in conditions."""
         patterns = self._read(conditions)
         return patterns if self.center is None else patterns.center(self.center)
 
-    def _read(self, conditions: Collection[str]) -> "Patterns":
-        from voxlight.data.tables import BASELINE
+    def _kind(self) -> str:
+        if len(kinds := list(self._own(*_TAKES))) != 1:
+            raise InputError(
+                "Give one kind of input: --bold with --events, --bids, --betas with --samples, "
+                "--spm, --feat, --afni or --array."
+            )
+        return kinds[0]
 
-        if self.betas:
-            return vx.load_patterns(self.betas, self.samples, mask=self.mask)
-        options = ({"baseline": None} if BASELINE in conditions else {}) | self.estimation.keywords()
-        loading = {name: options.pop(name) for name in ("tr", "label") if name in options}
-        cleaning = {name: options.pop(name) for name in ("detrend", "scale") if name in options}
-        series = vx.load_series(self.bold, self.events, mask=self.mask, **loading)
-        return series.clean(**cleaning).estimate(**options)
+    def _own(self, *names: str) -> dict[str, Any]:
+        return {name: value for name, value in given(self).items() if name in names}
+
+    def _read(self, conditions: Collection[str]) -> "Patterns":
+        kind = self._kind()
+        options = self._own("events", "samples", *_IMAGES) | self.runs.keywords() | self.estimates.keywords()
+        if self.mask and len(self.mask) == 1:
+            options["mask"] = self.mask[0]
+        if kind in ("bold", "bids"):
+            options |= given(self.preprocessing) | self.estimation.loading()
+            if given(self.timing):
+                options["events"] = self.timing.tables(self.bold, options.get("tr"))
+            series = vx.load_bids(self.bids, **options) if self.bids else vx.load_series(self.bold, **options)
+            return self.estimation.apply(series, conditions)
+        if self.timing.afni_events:
+            options["timing"] = labelled(self.timing.afni_events)
+        return getattr(vx, "load_patterns" if kind == "betas" else f"load_{kind}")(getattr(self, kind), **options)
+
+
+def _flag(name: str) -> str:
+    return "--" + name.replace("_", "-")

@@ -12,6 +12,9 @@ from voxlight.data.errors import InputError
 _ENTITY = re.compile(r"(?:^|_)([a-z]+)-([A-Za-z0-9+]+)")
 # From a run's folder up to the data set's: func, ses, sub, root.
 _LEVELS = 4
+_EXTENSION = re.compile(r"(\.(func|dtseries))?\.\w+(\.gz)?$")
+# The entities that tell one acquisition from another.
+ACQUISITION = ("sub", "ses", "task", "acq", "ce", "dir", "run")
 
 
 def entities(path: Path | None) -> dict[str, str]:
@@ -34,13 +37,38 @@ def entities(path: Path | None) -> dict[str, str]:
 def sidecar_value(path: Path, key: str) -> tuple[Any, Path] | None:
     """Look a key up in the sidecars that apply to an image, nearest first, and say which one has it."""
     for sidecar in _sidecars(path):
-        try:
-            content = json.loads(sidecar.read_bytes())
-        except (OSError, ValueError) as error:
-            raise InputError(f"{sidecar} cannot be read as JSON ({error}). Mend or remove it.") from error
-        if isinstance(content, dict) and key in content:
+        if key in (content := read_json(sidecar)):
             return content[key], sidecar
     return None
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    """Read a JSON file of keys and values."""
+    try:
+        content = json.loads(path.read_bytes())
+    except (OSError, ValueError) as error:
+        raise InputError(f"{path} cannot be read as JSON ({error}). Mend or remove it.") from error
+    return content if isinstance(content, dict) else {}
+
+
+def inherited(path: Path, ending: str) -> Iterator[Path]:
+    """Yield the files, such as ``events.tsv``, that BIDS's inheritance principle applies to a file, nearest first."""
+    known = entities(path)
+    for folder in _folders(path)[:_LEVELS]:
+        found = [file for file in sorted(folder.glob(f"*{ending}")) if file.name.rpartition("_")[2] == ending]
+        applying = [file for file in found if entities(file).items() <= known.items() and file.name[0] != "."]
+        yield from sorted(applying, key=lambda file: -len(entities(file)))
+        if not re.fullmatch(r"func|(sub|ses)-.+", folder.name):
+            return
+
+
+def stem(path: Path) -> str:
+    """Give a file's name without its extensions.
+
+    >>> stem(Path("a_bold.func.gii")), stem(Path("pb04.r01.nii.gz"))
+    ('a_bold', 'pb04.r01')
+    """
+    return _EXTENSION.sub("", path.name)
 
 
 def _folders(path: Path) -> list[Path]:
@@ -50,15 +78,7 @@ def _folders(path: Path) -> list[Path]:
 
 def _sidecars(path: Path) -> Iterator[Path]:
     """Yield the JSON file of the same name, and those that BIDS's inheritance principle applies."""
-    stem = Path(path.name.removesuffix(".gz")).stem
-    if (own := path.with_name(f"{stem}.json")).is_file():
+    if (own := path.with_name(f"{stem(path)}.json")).is_file():
         yield own
-    known, suffix = entities(path), stem.rpartition("_")[2]
-    if "sub" not in known:
-        return
-    for folder in _folders(path)[:_LEVELS]:
-        found = [file for file in sorted(folder.glob("*.json")) if file.stem.rpartition("_")[2] == suffix]
-        applying = [file for file in found if entities(file).items() <= known.items()]
-        yield from sorted(applying, key=lambda file: -len(entities(file)))
-        if not re.fullmatch(r"func|(sub|ses)-.+", folder.name):
-            return
+    if "sub" in entities(path):
+        yield from inherited(path, f"{stem(path).rpartition('_')[2]}.json")

@@ -22,6 +22,7 @@ def read_events(source: TableSource, name: str, label: str) -> pd.DataFrame:
         The column that holds the labels.
     """
     table = read_table(source, "events")
+    table.attrs = {}
     table = table.rename(columns=standard_names(table, STANDARD_COLUMNS))
     onsets, durations = (_seconds(table, key, name) for key in ("onset", "duration"))
     _refuse_first(table.onset, onsets.isna(), name, "Give every event an onset, or remove the row.")

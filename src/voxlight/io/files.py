@@ -58,6 +58,25 @@ def refuse_repeats(sources: Sequence[object], name: str) -> None:
             )
 
 
+def existing_folder(source: str | os.PathLike[str], name: str) -> Path:
+    """Return the path of a folder that is there."""
+    if not is_path(source) or not (path := Path(source).expanduser()).is_dir():
+        raise InputError(f"{source} ({name}) is not a folder. Check the path.")
+    return path
+
+
+def refuse_shell_order(paths: Sequence[Path | None], partner: str) -> None:
+    """Refuse run1, run10, run2 where something else lists the same runs from first to last."""
+    names = [str(path) for path in paths if path]
+    order = natural_order(names)
+    if names == sorted(names) and order != sorted(order):
+        first = next(i for i, place in enumerate(order) if place != i)
+        raise InputError(
+            f"{names[first]} comes before {names[order[first]]}, as a shell sorts them, but {partner} "
+            "go by the order of the runs. Give the files in that order."
+        )
+
+
 def natural_order(names: Sequence[object]) -> list[int]:
     """Give the order that sorts names by the value of the numbers in them.
 

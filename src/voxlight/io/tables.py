@@ -1,6 +1,7 @@
 """Reading tables as people save them: the header, the separator and the decimal mark are found here."""
 
 import csv
+import gzip
 import io
 import os
 import re
@@ -10,18 +11,20 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, TypeAlias
 
+import numpy as np
 import pandas as pd
 
 from voxlight.data.errors import InputError, listing
 from voxlight.data.notes import Note, warn
 from voxlight.data.tables import BASELINE, MISSING, RUN_KEY, as_table, as_text
 from voxlight.io.files import existing_file
+from voxlight.io.workbooks import WORKBOOKS, read_sheets
 
 TableSource: TypeAlias = str | os.PathLike[str] | pd.DataFrame | Mapping[str, Any]
 Rows: TypeAlias = list[tuple[int, list[str]]]
 
 _TIMES = ("onset", "duration")
-STANDARD_COLUMNS = (*_TIMES, "trial_type", "condition", "block", *RUN_KEY)
+STANDARD_COLUMNS = (*_TIMES, "trial_type", "condition", "block", "participant_id", *RUN_KEY)
 _SEPARATORS = "\t;,| "
 _LINES_SEARCHED = 50
 _NUMBER = {mark: re.compile(rf"[-+−]?(\d+[{mark}]?\d*|[{mark}]\d+)([eE][-+]?\d+)?", re.ASCII) for mark in ".,"}
@@ -30,7 +33,7 @@ _ZERO_PADDED = re.compile(r"0\d+")
 
 
 def read_table(source: TableSource, name: str) -> pd.DataFrame:
-    """Read a table from a text file, or copy one that is in memory.
+    """Read a table from a text file or an xlsx workbook, or copy one that is in memory.
 
     In a file, columns may be separated by tabs, semicolons, commas, bars or spaces. Titles above the
     header, empty rows and spaces around cells are dropped, decimal commas are understood, and the
@@ -51,11 +54,51 @@ def read_table(source: TableSource, name: str) -> pd.DataFrame:
     if not isinstance(source, str | os.PathLike):
         return as_table(source, name)
     path = existing_file(source, name)
-    header, body = _split(_read_text(path, name), path)
+    rows = _sheet_rows(path) if path.suffix.lower() in WORKBOOKS else _text_rows(read_text(path, name), path)
+    header, body = _split(rows, path)
     cells = _columns(header, body, path)
     marks = {mark for values in cells.values() for mark in ".," if _shows_decimal_mark(values, mark)}
     names = standard_names(cells, STANDARD_COLUMNS)
     return as_table({names[key]: _parse(cells[key], marks, names[key], path) for key in cells}, name)
+
+
+def read_numbers(source: Any, name: str) -> pd.DataFrame:
+    """Read a table that may be bare numbers, as FSL, AFNI and SPM write them, or an array in memory.
+
+    Without a header, the columns are called "1", "2" and so on, and lines that start with # are comments.
+    """
+    if isinstance(source, pd.DataFrame | Mapping):
+        return as_table(source, name)
+    if not isinstance(source, str | os.PathLike):
+        return _numbered(source, name)
+    path = existing_file(source, name)
+    if path.suffix.lower() in WORKBOOKS:
+        rows = _sheet_rows(path)
+    else:
+        rows = _bare_rows(re.sub(r"(?m)^[ \t]*#.*$", "", read_text(path, name)), path)
+    if not rows or not all(map(_is_value, rows[0][1])):
+        return read_table(path, name)
+    for line, cells in rows:
+        if len(cells) != len(rows[0][1]):
+            raise InputError(
+                f"Line {line} of {path} has {len(cells)} values, but line {rows[0][0]} has {len(rows[0][1])}. "
+                "Give the same number on every line."
+            )
+    return _numbered([_values(cells, line, path) for line, cells in rows], name)
+
+
+def read_text(path: Path, name: str) -> str:
+    """Read a UTF-8 text file, which may be gzipped."""
+    try:
+        with (gzip.open if path.suffix == ".gz" else open)(path, "rt", encoding="utf-8-sig") as file:
+            return unicodedata.normalize("NFC", file.read())
+    except UnicodeDecodeError as error:
+        raise InputError(
+            f"{path} ({name}) is not UTF-8 text: byte {error.start} is {error.object[error.start]:#04x}. "
+            "Save it as xlsx, or as text with the encoding UTF-8."
+        ) from error
+    except (OSError, EOFError) as error:
+        raise InputError(f"{path} ({name}) cannot be read ({error}). Check the file.") from error
 
 
 def standard_names(columns: Iterable[str], wanted: Iterable[str]) -> dict[str, str]:
@@ -88,27 +131,65 @@ def _fold(name: str) -> str:
     return re.sub(r"^#|[\s_.-]|[(\[](s|sec|seconds)[)\]]$", "", name.casefold())
 
 
-def _read_text(path: Path, name: str) -> str:
-    try:
-        return unicodedata.normalize("NFC", path.read_text(encoding="utf-8-sig"))
-    except UnicodeDecodeError as error:
+def _sheet_rows(path: Path) -> Rows:
+    """Take the one sheet that holds anything, or else the one with standard column names."""
+    sheets = read_sheets(path)
+    tables = [title for title, rows in sheets.items() if _standard_count(rows[_header_row(rows)][1])]
+    if len(sheets) > 1 and len(tables) != 1:
         raise InputError(
-            f"{path} ({name}) is not UTF-8 text: byte {error.start} is {error.object[error.start]:#04x}. "
-            "Save it as TSV or CSV with the encoding UTF-8."
-        ) from error
-    except OSError as error:
-        raise InputError(f"{path} ({name}) cannot be read: {error.strerror}. Check the file.") from error
+            f"{path} has several sheets that may hold the table ({listing(tables or sheets)}). "
+            "Save the right one as a file of its own."
+        )
+    return sheets[tables[0]] if tables else next(iter(sheets.values()), [])
 
 
-def _split(text: str, path: Path) -> tuple[list[str], Rows]:
-    """Find the separator and the header, and return the header's cells and the rows below it."""
+def _bare_rows(text: str, path: Path) -> Rows:
+    """Split rows of numbers. A comma separates them only where nothing else does."""
+    first = text.strip().partition("\n")[0].strip()
+    spaced = re.search(r"[^,\s]\s+[^,\s]", first)
+    separator = next((mark for mark in ";|" if mark in first), " " if spaced or "," not in first else ",")
+    rows = _rows(text, separator)
+    if separator == "," and all(re.fullmatch(r"[-+]?\d+,\d+", ",".join(cells)) for _, cells in rows):
+        raise InputError(
+            f"Line {rows[0][0]} of {path} is {first!r}, which may be one number or two. "
+            "Use a decimal point, and tabs or spaces between numbers."
+        )
+    return rows
+
+
+def _is_value(cell: str) -> bool:
+    return _has_numbers([cell]) or cell.lower().lstrip("+-") in ("n/a", "nan", "inf")
+
+
+def _values(cells: list[str], line: int, path: Path) -> list[float]:
+    commas = [cell for cell in cells if "," in cell]
+    doubtful = commas if all(map(_THOUSANDS.fullmatch, commas)) and "." in "".join(cells) else []
+    if wrong := doubtful or [cell for cell in cells if cell and not _is_value(cell)]:
+        raise InputError(f"Line {line} of {path} has {wrong[0]!r} among its numbers. Give a plain number.")
+    return [np.nan if cell.lower() in MISSING else float(cell.replace(",", ".").replace("−", "-")) for cell in cells]
+
+
+def _numbered(values: Any, name: str) -> pd.DataFrame:
+    try:
+        table = pd.DataFrame(np.asarray(values, dtype=float))
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} is not a table of numbers ({error}). Give a path, a table or an array.") from error
+    return table.set_axis([str(i + 1) for i in range(table.shape[1])], axis="columns")
+
+
+def _text_rows(text: str, path: Path) -> Rows:
+    """Find the separator, and split the text at it."""
     if "\0" in text:
         raise InputError(f"{path} is not UTF-8 text: it has zero bytes. Save it with the encoding UTF-8.")
     separator = max(_SEPARATORS, key=lambda separator: _fit(_rows(text, separator), separator))
     try:
-        rows = _rows(text, separator, strict=separator != " ")
+        return _rows(text, separator, strict=separator != " ")
     except csv.Error as error:
         raise InputError(f"{path} has a stray quotation mark ({error}). Close or remove it.") from error
+
+
+def _split(rows: Rows, path: Path) -> tuple[list[str], Rows]:
+    """Find the header, and return its cells and the rows below it."""
     if len(rows) < 2:
         raise InputError(f"{path} has no rows below a header. Give column names, and then a row for each.")
     start = _header_row(rows)

@@ -3,6 +3,9 @@
 from collections.abc import Sequence
 from math import isclose
 from numbers import Real
+from typing import NamedTuple
+
+import numpy as np
 
 from voxlight.data.errors import InputError
 from voxlight.data.notes import Note, warn
@@ -11,6 +14,16 @@ from voxlight.io.images import Scan
 
 _PLAUSIBLE_S = (0.05, 30.0)
 _SECONDS_PER = {"sec": 1.0, "msec": 1e-3, "usec": 1e-6, "unknown": 1.0}
+_AFNI_UNITS = {77001: "msec", 77002: "sec"}
+
+
+class HeaderTime(NamedTuple):
+    """A header's time step in its own unit, the time of its first volume, and its slices' delays."""
+
+    step: float
+    unit: str
+    origin_s: float = 0.0
+    slice_times_s: list[float] | None = None
 
 
 def repetition_times(scans: Sequence[Scan], tr: float | None) -> tuple[list[float], list[Note]]:
@@ -21,7 +34,7 @@ def repetition_times(scans: Sequence[Scan], tr: float | None) -> tuple[list[floa
         if not claims:
             raise InputError(
                 f"{scan.name} does not record its repetition time: it has no sidecar, and its header has "
-                f"{_header_step(scan)[0]:g} without a unit of time. Give tr= (--tr) in seconds."
+                f"{header_time(scan).step:g} without a unit of time. Give tr= (--tr) in seconds."
             )
         (origin, place, value), *others = claims
         if not _is_plausible(value):
@@ -59,23 +72,32 @@ def spell_times(times: Sequence[float]) -> str:
     return " or ".join(f"{time:g} s" for time in sorted(set(times)))
 
 
+def header_time(scan: Scan) -> HeaderTime:
+    """Read the time axis of a NIfTI, AFNI or FreeSurfer header."""
+    header = scan.image.header
+    # Seven digits undo float32's rounding of values such as 0.72.
+    step = float(f"{header.get_zooms()[3]:.7g}")
+    if hasattr(header, "get_xyzt_units"):
+        unit = header.get_xyzt_units()[1]
+        return HeaderTime(step, unit, float(f"{header['toffset']:.7g}") * _SECONDS_PER.get(unit, 0))
+    if "TAXIS_NUMS" in (info := getattr(header, "info", {})):
+        unit = _AFNI_UNITS.get(info["TAXIS_NUMS"][2], "unknown")
+        scale = _SECONDS_PER[unit]
+        offsets = (scale * np.atleast_1d(info["TAXIS_OFFSETS"])).tolist() if info["TAXIS_NUMS"][1] > 0 else None
+        return HeaderTime(step, unit, scale * info["TAXIS_FLOATS"][0], offsets)
+    return HeaderTime(step, "msec" if hasattr(header, "get_vox2ras_tkr") else "unknown")
+
+
 def _claims(scan: Scan, tr: float | None) -> list[tuple[str, str, float]]:
     """List what states a repetition time, most trusted first: its kind, its name and the value."""
     claims = [] if tr is None else [("option", "tr=", tr)]
     if scan.path and (found := sidecar_value(scan.path, "RepetitionTime")):
         claims.append(("BIDS sidecars", str(found[1]), found[0]))
-    step, unit = _header_step(scan)
+    step, unit, *_ = header_time(scan)
     # 0 and a unitless 1 are what programs write when they do not know.
     if unit in _SECONDS_PER and step != 0 and (step, unit) != (1, "unknown"):
         claims.append(("image headers", f"the header of {scan.name}", round(step * _SECONDS_PER[unit], 9)))
     return claims
-
-
-def _header_step(scan: Scan) -> tuple[float, str]:
-    header = scan.image.header
-    # Seven digits undo float32's rounding of values such as 0.72.
-    step = float(f"{header.get_zooms()[3]:.7g}")
-    return step, header.get_xyzt_units()[1] if hasattr(header, "get_xyzt_units") else "unknown"
 
 
 def _is_plausible(value: object) -> bool:

@@ -1,4 +1,4 @@
-"""Which events belong to which image, and what each run is called."""
+"""Which tables belong to which image, and what each run is called."""
 
 import re
 from collections import Counter, defaultdict
@@ -10,42 +10,48 @@ import pandas as pd
 from voxlight.data.errors import InputError, listing
 from voxlight.data.notes import Note, warn
 from voxlight.data.tables import RUN_KEY, as_text
-from voxlight.io.bids import entities
-from voxlight.io.files import natural_order, refuse_repeats
+from voxlight.io.bids import ACQUISITION, entities
+from voxlight.io.files import natural_order, refuse_repeats, refuse_shell_order
 from voxlight.io.images import Scan
+from voxlight.io.onsets import Origin
 
 Key = dict[str, object]
 
 _ENTITY_OF = {"subject": "sub", "session": "ses", "run": "run", "task": "task"}
-_ACQUISITION = ("sub", "ses", "task", "acq", "ce", "dir", "run")
 # Files that differ only in these hold one acquisition, and a test on one is no test of the other.
-_VERSION = ("echo", "part", "rec", "space", "res", "desc")
+_VERSION = ("echo", "part", "rec", "space", "res", "den", "desc")
 
 
-def pair_events(scans: Sequence[Scan], events: Sequence[Path | None]) -> tuple[list[int], list[Note]]:
-    """Find the place in ``events`` of each image's table: by the entities that all share, then by order."""
-    if len(events) != len(scans):
+def pair_tables(scans: Sequence[Scan], tables: Sequence[Origin], what: str) -> tuple[list[int], list[Note]]:
+    """Find the place of each image's events or confounds: by the entities that all share, then by order."""
+    if len(tables) != len(scans):
         raise InputError(
             f"There are {len(scans)} BOLD images ({listing((scan.name for scan in scans), 2)}) but "
-            f"{len(events)} tables of events. Give one image and one table for each run."
+            f"{len(tables)} tables of {what}. Give one image and one table for each run."
         )
-    ours, theirs = [entities(scan.path) for scan in scans], [entities(path) for path in events]
-    if len(set(events)) > 1 or "run" in theirs[0]:
-        # One file may serve all the runs, as BIDS allows. Any other repeat is a slip.
-        refuse_repeats([path for path in events if path], "events")
-    shared = [name for name in _ACQUISITION if all(name in found for found in ours + theirs)]
+    paths = [table.path for table in tables]
+    ours, theirs = [entities(scan.path) for scan in scans], [table.entities for table in tables]
+    if len(set(paths)) < len(paths) and all(map(_is_inherited, tables, ours)):
+        return list(range(len(scans))), []
+    if len(set(paths)) > 1 or "run" in theirs[0] or what != "events":
+        # One file of events may serve all the runs. Any other repeat is a slip.
+        refuse_repeats([path for path in paths if path], what)
+    shared = [name for name in ACQUISITION if all(name in found for found in (*ours, *theirs))]
+    if "run" not in shared and any(table.ordered for table in tables):
+        refuse_shell_order([scan.path for scan in scans], "the timing files")
     order: list[int] = []
     for scan, found in zip(scans, ours, strict=True):
-        free = [i for i in range(len(events)) if i not in order]
+        free = [i for i in range(len(tables)) if i not in order]
         match = next((i for i in free if all(theirs[i][name] == found[name] for name in shared)), free[0])
-        for name in _ACQUISITION:
+        for name in ACQUISITION:
             if name in found and theirs[match].get(name, found[name]) != found[name]:
                 raise InputError(
-                    f"{scan.name} has {name}-{found[name]}, but the events left for it, {events[match]}, "
-                    f"have {name}-{theirs[match][name]}. Give the same runs' events, or correct the names."
+                    f"{scan.name} has {name}-{found[name]}, but the table left for it, {paths[match]}, "
+                    f"has {name}-{theirs[match][name]}. Give the same runs' {what}, or correct the names."
                 )
         order.append(match)
-    return order, _pairing_notes(scans, [events[i] for i in order], by_name=order != sorted(order), shared=shared)
+    paired = [paths[i] for i in order]
+    return order, _pairing_notes(scans, paired, what, shared if order != sorted(order) or "run" in shared else [])
 
 
 def key_runs(scans: Sequence[Scan], tables: Sequence[pd.DataFrame]) -> tuple[list[Key], list[Note]]:
@@ -80,6 +86,12 @@ def order_runs(keys: Sequence[Key]) -> list[int]:
     return natural_order([_spell(key) for key in keys])
 
 
+def _is_inherited(table: Origin, image: dict[str, str]) -> bool:
+    """Tell a file of events that BIDS applies to an image, as it may to several."""
+    is_bids = table.path is not None and re.fullmatch(r"([a-z]+-[A-Za-z0-9+]+_)+events\.tsv", table.path.name)
+    return bool(is_bids) and table.entities.items() <= image.items()
+
+
 def _spell(key: Key) -> str:
     return " ".join(as_text(key.get(name, "")) for name in RUN_KEY)
 
@@ -101,7 +113,7 @@ def _stated_key(scan: Scan, events: pd.DataFrame) -> Key:
 
 def _refuse_versions(scans: Sequence[Scan]) -> None:
     versions = defaultdict(list)
-    for scan in scans:
+    for scan in dict.fromkeys(scans):
         found = entities(scan.path)
         if scan.path and ("task" in found or "run" in found):
             name = re.sub(rf"_({'|'.join(_VERSION)})-[A-Za-z0-9+]+", "", scan.path.name).partition(".")[0]
@@ -111,26 +123,18 @@ def _refuse_versions(scans: Sequence[Scan]) -> None:
             raise InputError(f"{names[0]} and {names[1]} are versions of one run. Give one image for each run.")
 
 
-def _pairing_notes(
-    scans: Sequence[Scan], events: Sequence[Path | None], *, by_name: bool, shared: list[str]
-) -> list[Note]:
-    paths = [(scan.path, path) for scan, path in zip(scans, events, strict=True) if scan.path and path]
-    if by_name or "run" in shared:
-        text = f"Events were paired with images by name ({', '.join(shared)}). Rename files to change this."
-        return [Note("choice", "pairing", text)]
-    notes = [
-        Note(
-            "choice",
-            "pairing",
-            "Events were paired with images in the order given. Reorder them to change this.",
-        )
-    ]
-    if len(paths) == len(scans) == len(set(events)):
+def _pairing_notes(scans: Sequence[Scan], tables: Sequence[Path | None], what: str, shared: list[str]) -> list[Note]:
+    paired = f"{what.capitalize()} were paired with images"
+    if shared:
+        return [Note("choice", "pairing", f"{paired} by name ({', '.join(shared)}). Rename files to change this.")]
+    notes = [Note("choice", "pairing", f"{paired} in the order given. Reorder them to change this.")]
+    paths = [(scan.path, path) for scan, path in zip(scans, tables, strict=True) if scan.path and path]
+    if len(paths) == len(scans) == len(set(tables)):
         ours, theirs = (natural_order([pair[side] for pair in paths]) for side in (0, 1))
         if ours != theirs:
             image, table = paths[next(a for a, b in zip(ours, theirs, strict=True) if a != b)]
             text = (
-                f"The images and the events are not listed in the same order of names: {image} was paired "
+                f"The images and the {what} are not listed in the same order of names: {image} was paired "
                 f"with {table}. Check that they belong together."
             )
             notes.append(warn("pairing", text))
