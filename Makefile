@@ -1,13 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test test-gpu lint bench
 
 demo: .venv/.base
 	$(BIN)/voxlight demo --out demo-output
 
 test: .venv/.dev
 	$(BIN)/pytest -n auto --maxprocesses 4
+
+# Also runs the GPU's code: on a GPU if there is one, and else on the CPU.
+test-gpu: .venv/.gpu test
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
@@ -26,4 +29,10 @@ bench: .venv/.base
 
 .venv/.dev: .venv/.base
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[dev]"
+	touch $@
+
+# A CPU build of PyTorch comes without Triton, whose interpreter runs the kernels.
+.venv/.gpu: .venv/.dev
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt torch==2.13.0
+	$(BIN)/python -c "import triton" 2>/dev/null || $(BIN)/python -m pip install --quiet "triton==3.6.0; sys_platform == 'linux'"
 	touch $@

@@ -13,6 +13,7 @@ from voxlight.data.patterns import Patterns
 from voxlight.design.folds import tested
 from voxlight.design.groups import tabulate
 from voxlight.design.plan import Design, Question, plan
+from voxlight.engine import gpu
 from voxlight.engine.decoding import Decoding
 from voxlight.engine.sources import Source
 from voxlight.engine.sweep import Tile, sweep
@@ -22,6 +23,8 @@ from voxlight.models.base import Model, predict
 from voxlight.models.choice import choose_model
 from voxlight.report.wording import counted
 from voxlight.stats.metrics import balanced_accuracy
+
+DEVICES = ("cpu", "cuda")
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +36,8 @@ class Analysis:
     model: Model
     model_name: str
     workers: int
+    gpu: str | None = None
+    """PyTorch's name for the device, if the classifiers are fitted on one."""
 
     @property
     def rows(self) -> Ints:
@@ -49,7 +54,12 @@ class Analysis:
         design = self.design
         n_labelings = sum(map(len, design.nulls))
         test = f" with {n_labelings:,} permutations" if n_labelings else ""
-        title = f"Decoding {counted(source.n_sets, noun)}{test} on {counted(self.workers, 'worker')}"
+        place = "the GPU" if self.gpu else counted(self.workers, "worker")
+        title = f"Decoding {counted(source.n_sets, noun)}{test} on {place}"
+        if self.gpu:
+            threads = min(self.workers, gpu.MAX_THREADS)
+            measure = gpu.GpuDecoding(self.model, design.rounds, design.labelings, self.gpu, threads)
+            return sweep(measure, source, workers=threads, title=title)
         return sweep(Decoding(self.model, design.rounds, design.labelings), source, workers=self.workers, title=title)
 
     def accuracy_by_level(self, decisions: Floats) -> dict[str, Floats]:
@@ -91,14 +101,14 @@ class Analysis:
             "settings": design.settings
             | counts
             | settings
-            | {"model": self.model_name, "n_unconverged": n_unconverged},
+            | {"model": self.model_name, "device": "cuda" if self.gpu else "cpu", "n_unconverged": n_unconverged},
         }
 
 
 def prepare(patterns: Patterns, question: Question, model: Any, workers: int | None, device: str) -> Analysis:
     """Check a request and work out its design."""
-    if device != "cpu":
-        raise unknown("device", device, ["cpu"])
+    if not isinstance(device, str) or device not in DEVICES:
+        raise unknown("device", device, DEVICES)
     if not isinstance(patterns, Patterns):
         raise InputError(
             f"patterns is a {type(patterns).__name__}. Give Patterns: from series.clean().estimate(), "
@@ -107,4 +117,8 @@ def prepare(patterns: Patterns, question: Question, model: Any, workers: int | N
     count = count_workers(workers)
     design = plan(patterns.samples, question)
     chosen = choose_model(model, design.layout.samples, design.settings["seed"])
-    return Analysis(patterns, design, chosen, model if isinstance(model, str) else " ".join(repr(model).split()), count)
+    name = model if isinstance(model, str) else " ".join(repr(model).split())
+    if device == "cpu":
+        return Analysis(patterns, design, chosen, name, count)
+    gpu.check_model(chosen)
+    return Analysis(patterns, design, chosen, name, count, gpu.find_gpu())

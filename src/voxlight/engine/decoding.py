@@ -6,7 +6,7 @@ from math import ceil, lcm
 
 import numpy as np
 
-from voxlight.design.folds import Round, tested
+from voxlight.design.folds import Fold, Round, tested
 from voxlight.design.sets import Sets
 from voxlight.design.splitting import count_tests
 from voxlight.engine.sources import Source
@@ -15,10 +15,18 @@ from voxlight.jit.compiler import kernel
 from voxlight.jit.vectors import Floats, Ints
 from voxlight.models.base import Cost, Decisions, Model, Size, Targets, count_classes, count_scores
 
-_STEP_S = (0.03, 0.15)  # shorter steps lose time to Python; longer ones leave workers idle at the end
 _TILE_SCORES = 1 << 21
-_STEP_DECISIONS = 1 << 23
 _TILE_MEMBERS = 1 << 22
+_TILE_DECISIONS = 1 << 23  # of the true labeling
+
+
+@dataclass(frozen=True)
+class Pace:
+    """How large a step may be."""
+
+    step_s: tuple[float, float]
+    """Shorter steps lose time to Python; longer ones leave workers idle at the end."""
+    step_decisions: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +40,8 @@ class _Part:
 class Decoding:
     """Balanced accuracy pooled over folds, with the normalised margin of the decisions to break ties."""
 
+    PACE = Pace(step_s=(0.03, 0.15), step_decisions=1 << 23)
+
     def __init__(self, model: Model, rounds: Sequence[Round], labelings: Targets) -> None:
         self._model, self._rounds, self._labelings = model, rounds, labelings
         counts = count_tests(rounds, labelings)
@@ -43,32 +53,42 @@ class Decoding:
 
     def schedule(self, source: Source) -> Schedule:
         n_sets, n_features, n_classes = source.n_sets, source.typical_size, count_classes(self._labelings)
-        costs = [self._model.cost(_size(each, source, n_classes)) for each in self._rounds]
+        costs = [self._cost(_size(each, source, n_classes)) for each in self._rounds]
         per_set = sum(_seconds(each, cost) for each, cost in zip(self._rounds, costs, strict=True))
-        step_s = float(np.clip(n_sets * per_set / 30, *_STEP_S))
+        step_s = float(np.clip(n_sets * per_set / 30, *self.PACE.step_s))
         batch = costs[0].batch
         size = max(int(step_s / per_set) // batch, 1) * batch
         per_labeling = count_scores(n_classes) * int(self._n_tests.max())
         limits = (
             _TILE_SCORES // len(self._labelings),
-            _STEP_DECISIONS // per_labeling,
+            _TILE_DECISIONS // per_labeling,
             _TILE_MEMBERS // n_features,
         )
         size = max(min(size, n_sets, *limits), 1)
-        most = max(_STEP_DECISIONS // (size * per_labeling), 1)
+        most = max(self.PACE.step_decisions // (size * per_labeling), 1)
         steps = [s for r, cost in zip(self._rounds, costs, strict=True) for s in _cut(r, cost, step_s / size, most)]
         return Schedule(size, steps, n_sets * per_set)
 
     def step(self, data: Floats, sets: Sets, step: Round) -> _Part:
         targets = self._labelings[step.labelings]
-        decisions = self._model.decide(data, sets, step.folds, targets)
-        truth = targets.take(tested(step.folds), axis=1)
-        sums, work = np.zeros((3, len(sets), len(targets))), np.empty((2, truth.shape[1]))
-        _score(decisions.values, truth, self._weights[step.labelings], work, sums)
-        if not decisions.graded:
-            sums[1] = 0
+        sums, decisions = self._sum(data, sets, step.folds, targets, self._weights[step.labelings])
         decisions.values = decisions.values[:, : int(step.labelings[0] == 0)].copy()
         return _Part(step.labelings, sums, decisions, sets.sizes)
+
+    def _cost(self, size: Size) -> Cost:
+        return self._model.cost(size)
+
+    def _sum(
+        self, data: Floats, sets: Sets, folds: Sequence[Fold], targets: Targets, weights: Floats
+    ) -> tuple[Floats, Decisions]:
+        """Do a step's arithmetic. The decisions need cover only the first labeling."""
+        decisions = self._model.decide(data, sets, folds, targets)
+        truth = targets.take(tested(folds), axis=1)
+        sums, work = np.zeros((3, len(sets), len(targets))), np.empty((2, truth.shape[1]))
+        _score(decisions.values, truth, weights, work, sums)
+        if not decisions.graded:
+            sums[1] = 0
+        return sums, decisions
 
     def finish(self, parts: Iterator[_Part]) -> Scores:
         sums, true, n_unconverged = None, [], 0
