@@ -9,16 +9,14 @@ import os
 
 import numpy as np
 import torch
+from scipy.spatial import KDTree
 from workloads import VOXEL_MM, middle, simulated, timed
 
 import voxlight as vx
-from voxlight.analyses.common import prepare
-from voxlight.analyses.features import find_usable
-from voxlight.analyses.shapes import choose_shape
-from voxlight.design.neighborhoods import Neighborhoods
-from voxlight.design.plan import Question
+from voxlight.design.plan import Question, plan
+from voxlight.design.sets import Sets
 from voxlight.engine.gpu import find_gpu
-from voxlight.engine.sources import spheres
+from voxlight.engine.sources import regions
 from voxlight.models.base import predict
 from voxlight.models.gpu import scoring
 from voxlight.models.gpu.device import open_device
@@ -44,14 +42,11 @@ def whole_spheres(counts, n_centers):
 
 def arguments(patterns, n_spheres, n_permutations):
     """Give the arguments of ``Model.decide`` for spheres from all over the mask, its edge included."""
-    design = prepare(
-        patterns, Question("condition", None, "run", None, None, n_permutations, 0, False), "svm", 1, "cpu"
-    ).design
-    everything = np.arange(patterns.data.shape[1])
-    usable = find_usable(patterns.data, np.arange(len(patterns.data)), everything)
-    neighborhoods = Neighborhoods.on(patterns.space, choose_shape(patterns.space, RADIUS_MM, None, None)[0], everything)
-    centers = np.random.default_rng(0).choice(everything, n_spheres, replace=False)
-    return *spheres(usable.columns, neighborhoods, centers).take(0, n_spheres), design.folds, design.labelings
+    question = Question("condition", None, "run", None, None, n_permutations, 0, False)
+    design, voxels = plan(patterns.samples, question), patterns.space.voxels
+    centers = np.random.default_rng(0).choice(voxels, n_spheres, replace=False)
+    sets = Sets.of(KDTree(voxels).query_ball_point(centers, RADIUS_MM / VOXEL_MM + 1e-6))
+    return *regions(np.ascontiguousarray(patterns.data.T), sets).take(0, n_spheres), design.folds, design.labelings
 
 
 def agreement(patterns, name, n_permutations):

@@ -15,18 +15,10 @@ from voxlight.jit.compiler import kernel
 from voxlight.jit.vectors import Floats, Ints
 from voxlight.models.base import Cost, Decisions, Model, Size, Targets, count_classes, count_scores
 
+_STEP_S = (0.03, 0.15)  # shorter steps lose time to Python; longer ones leave workers idle at the end
 _TILE_SCORES = 1 << 21
+_STEP_DECISIONS = 1 << 23
 _TILE_MEMBERS = 1 << 22
-_TILE_DECISIONS = 1 << 23  # of the true labeling
-
-
-@dataclass(frozen=True)
-class Pace:
-    """How large a step may be."""
-
-    step_s: tuple[float, float]
-    """Shorter steps lose time to Python; longer ones leave workers idle at the end."""
-    step_decisions: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,8 +31,6 @@ class _Part:
 
 class Decoding:
     """Balanced accuracy pooled over folds, with the normalised margin of the decisions to break ties."""
-
-    PACE = Pace(step_s=(0.03, 0.15), step_decisions=1 << 23)
 
     def __init__(self, model: Model, rounds: Sequence[Round], labelings: Targets) -> None:
         self._model, self._rounds, self._labelings = model, rounds, labelings
@@ -55,17 +45,18 @@ class Decoding:
         n_sets, n_features, n_classes = source.n_sets, source.typical_size, count_classes(self._labelings)
         costs = [self._cost(_size(each, source, n_classes)) for each in self._rounds]
         per_set = sum(_seconds(each, cost) for each, cost in zip(self._rounds, costs, strict=True))
-        step_s = float(np.clip(n_sets * per_set / 30, *self.PACE.step_s))
+        seconds, n_decisions = self._step_limits()
+        step_s = float(np.clip(n_sets * per_set / 30, *seconds))
         batch = costs[0].batch
         size = max(int(step_s / per_set) // batch, 1) * batch
         per_labeling = count_scores(n_classes) * int(self._n_tests.max())
         limits = (
             _TILE_SCORES // len(self._labelings),
-            _TILE_DECISIONS // per_labeling,
+            _STEP_DECISIONS // per_labeling,
             _TILE_MEMBERS // n_features,
         )
         size = max(min(size, n_sets, *limits), 1)
-        most = max(self.PACE.step_decisions // (size * per_labeling), 1)
+        most = max(n_decisions // (size * per_labeling), 1)
         steps = [s for r, cost in zip(self._rounds, costs, strict=True) for s in _cut(r, cost, step_s / size, most)]
         return Schedule(size, steps, n_sets * per_set)
 
@@ -74,6 +65,10 @@ class Decoding:
         sums, decisions = self._sum(data, sets, step.folds, targets, self._weights[step.labelings])
         decisions.values = decisions.values[:, : int(step.labelings[0] == 0)].copy()
         return _Part(step.labelings, sums, decisions, sets.sizes)
+
+    def _step_limits(self) -> tuple[tuple[float, float], int]:
+        """Give the range of a step's seconds, and the most decisions that it may make in all."""
+        return _STEP_S, _STEP_DECISIONS
 
     def _cost(self, size: Size) -> Cost:
         return self._model.cost(size)

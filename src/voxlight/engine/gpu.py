@@ -6,7 +6,7 @@ from dataclasses import replace
 from voxlight.data.errors import InputError
 from voxlight.design.folds import Fold, Round
 from voxlight.design.sets import Sets
-from voxlight.engine.decoding import Decoding, Pace
+from voxlight.engine.decoding import Decoding
 from voxlight.engine.sources import Source
 from voxlight.engine.sweep import Schedule
 from voxlight.jit.vectors import Floats
@@ -17,6 +17,8 @@ from voxlight.models.svm.model import SVM
 MAX_THREADS = 3
 """While one thread waits for the GPU, the others prepare its next work."""
 
+_STEP_S = (0.25, 0.5)
+_STEP_DECISIONS = 1 << 31  # they stay on the device, a batch at a time
 _BATCH_S = 0.1  # a batch takes milliseconds to launch, whatever its size
 _MAX_BATCH = 2048
 
@@ -50,8 +52,6 @@ def find_gpu() -> str:
 class GpuDecoding(Decoding):
     """`Decoding` in which only the sums of each labeling, and the true labeling's decisions, leave the device."""
 
-    PACE = Pace(step_s=(0.25, 0.5), step_decisions=1 << 31)
-
     def __init__(self, model: Model, rounds: Sequence[Round], labelings: Targets, device: str, n_threads: int) -> None:
         from voxlight.models.gpu.device import open_device
 
@@ -62,6 +62,9 @@ class GpuDecoding(Decoding):
         schedule = super().schedule(source)
         # The engine divides the time among its threads, but they share one GPU.
         return replace(schedule, seconds=schedule.seconds * self._n_threads)
+
+    def _step_limits(self) -> tuple[tuple[float, float], int]:
+        return _STEP_S, _STEP_DECISIONS
 
     def _cost(self, size: Size) -> Cost:
         """Guess the time on an H100. Tiles follow from it, so it does not look at the card."""
