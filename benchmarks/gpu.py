@@ -77,6 +77,7 @@ def measure(case, n_centers, n_permutations):
     cells = (
         f"{model}, {len(counts)} × {counts[0]} × 12",
         f"{np.nanmean(maps.size):.0f}",
+        f"{len(maps.null_max)}",
         f"{gpu:.1f}",
         f"{first:.1f}",
         f"{cpu:.0f} (from {few:,})",
@@ -99,7 +100,7 @@ def main():
         parser.exit(1, f"{error}\n")
     logging.getLogger("voxlight").setLevel(logging.WARNING)
     print(f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}, {os.cpu_count()} CPU cores")
-    print("| Case | Voxels | GPU, s | First call, s | CPU, s (centres) | Equal, % | Unconverged | GiB |")
+    print("| Case | Voxels | Permutations | GPU, s | First call, s | CPU, s (centres) | Equal, % | Unconverged | GiB |")
     for case in options.cases:
         measure(case, options.centers, options.permutations)
 

@@ -171,3 +171,14 @@ def test_decode_gives_the_result_of_the_cpu(options, as_cuda):
     assert ours.predictions.equals(theirs.predictions)
     np.testing.assert_array_equal(ours.null, theirs.null)
     np.testing.assert_allclose(ours.decisions, theirs.decisions, atol=1e-4)
+
+
+def test_cutting_the_labelings_changes_no_score(as_cuda, monkeypatch):
+    patterns, options = flat((2, 2, 1)), {"model": "lda", "n_permutations": 20, "device": "cuda"}
+    whole, counts, score = vx.decode(patterns, **options), [], scoring.score
+    monkeypatch.setattr(gpu, "_STEP_MEMBERS", 500)
+    monkeypatch.setattr(scoring, "score", lambda *given: counts.append(len(given[4])) or score(*given))
+    cut = vx.decode(patterns, **options)
+    assert 1 < max(counts) <= 6
+    assert cut.predictions.equals(whole.predictions)
+    np.testing.assert_array_equal(cut.null, whole.null)

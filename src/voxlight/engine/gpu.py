@@ -1,7 +1,9 @@
 """Decoding whose arithmetic runs on a GPU. PyTorch is imported only once one is asked for."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from math import ceil, comb
+
+import numpy as np
 
 from voxlight.data.errors import InputError
 from voxlight.design.folds import Fold, Round
@@ -10,7 +12,7 @@ from voxlight.engine.decoding import Decoding
 from voxlight.engine.sources import Source
 from voxlight.engine.sweep import Schedule
 from voxlight.jit.vectors import Floats
-from voxlight.models.base import Cost, Decisions, Model, Size, Targets
+from voxlight.models.base import Cost, Decisions, Model, Size, Targets, count_classes
 from voxlight.models.ridge import LDA, Ridge
 from voxlight.models.svm.model import SVM
 
@@ -19,6 +21,7 @@ MAX_THREADS = 3
 
 _STEP_S = (0.25, 0.5)
 _STEP_DECISIONS = 1 << 31  # they stay on the device, a batch at a time
+_STEP_MEMBERS = 1 << 23  # pairs × labelings × samples, which no batch of sets can make fewer
 _BATCH_S = 0.1  # a batch takes milliseconds to launch, whatever its size
 _MAX_BATCH = 2048
 
@@ -60,8 +63,14 @@ class GpuDecoding(Decoding):
 
     def schedule(self, source: Source) -> Schedule:
         schedule = super().schedule(source)
+        steps = [part for step in schedule.steps for part in self._bound(step)]
         # The engine divides the time among its threads, but they share one GPU.
-        return replace(schedule, seconds=schedule.seconds * self._n_threads)
+        return Schedule(schedule.tile_size, steps, schedule.seconds * self._n_threads)
+
+    def _bound(self, step: Round) -> Iterator[Round]:
+        members = comb(count_classes(self._labelings), 2) * len(step.labelings) * self._labelings.shape[1]
+        for labelings in np.array_split(step.labelings, min(ceil(members / _STEP_MEMBERS), len(step.labelings))):
+            yield Round(step.folds, labelings)
 
     def _step_limits(self) -> tuple[tuple[float, float], int]:
         return _STEP_S, _STEP_DECISIONS
