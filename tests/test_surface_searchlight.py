@@ -11,6 +11,7 @@ from cases import cross_validate, design, scaled, svc
 from hypothesis import given
 from hypothesis import strategies as st
 from meshes import cifti, gifti, grayordinates, hemisphere, mesh_files, mgh, plane, saved, sphere
+from nibabel.cifti2 import BrainModelAxis, SeriesAxis
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import dijkstra
 from scipy.spatial.distance import cdist
@@ -20,6 +21,7 @@ import voxlight as vx
 from voxlight.cli import main
 from voxlight.design.geodesics import Geodesics
 from voxlight.design.neighborhoods import SurfaceNeighborhoods, touching
+from voxlight.io.atlases import read_surface_atlas
 from voxlight.io.meshes import whole_meshes
 from voxlight.report.surfaces import SurfaceViews
 
@@ -162,7 +164,9 @@ def test_weights_are_written_in_the_datas_form_even_without_a_mesh(tmp_path, wri
 
 def test_regions_share_one_stored_mesh(tmp_path):
     patterns = vx.load_patterns(gifti(planted(np.arange(300) < 20)), SAMPLES, mesh=sphere())
-    result = vx.decode(patterns, rois=np.arange(300) // 100 + 1, n_permutations=0)
+    regions = read_surface_atlas(gifti(np.arange(300) // 100 + 1), patterns.space)
+    result = vx.decode(patterns, rois=regions, n_permutations=0)
+    assert result["2"].features.tolist() == list(range(100, 200))
     assert vx.load_result(result.save(tmp_path)) == result
     with np.load(tmp_path / "result.npz") as arrays:
         assert sum(name.endswith("faces") for name in arrays) == 1
@@ -193,3 +197,31 @@ def test_the_command_equals_the_library(tmp_path):
     assert written.meta["AnatomicalStructurePrimary"] == "CortexRight"
     np.testing.assert_allclose(written.agg_data(), maps.accuracy[300:], rtol=1e-6)
     assert set(pd.read_csv(tmp_path / "out" / "clusters.tsv", sep="\t")["structure"]) == {"cortex_left"}
+
+
+@pytest.mark.parametrize("form", ["gifti", "cifti", "volumes"])
+def test_from_bold_runs_to_the_planted_patch(tmp_path, form):
+    rng, meshes = np.random.default_rng(0), mesh_files(tmp_path)
+    space, affine = whole_meshes(vx.load_mesh(meshes)), nib.affines.from_matvec(4 * np.eye(3), [-64, -32, -32])
+    voxels = nib.affines.apply_affine(affine, np.indices((33, 17, 17)).reshape(3, -1).T)
+    center, bold, events = space.coordinates_mm[450], [], []
+    active = np.linalg.norm((voxels if form == "volumes" else space.coordinates_mm) - center, axis=1) < 10
+    for run in range(5):
+        labels = rng.permutation(["a", "b"] * 2)
+        events.append({"onset": 4 + 24 * np.arange(4), "duration": [8] * 4, "trial_type": labels})
+        response = np.roll(np.repeat(labels == "b", 12) & (np.arange(48) % 12 < 4), 4)
+        values = np.float32(100 + rng.normal(size=(48, len(active))) + 3 * np.outer(response, active))
+        if form == "gifti":
+            for side, half in zip("LR", np.hsplit(values, 2), strict=True):
+                bold.append(saved(gifti(half, TimeStep="2000.0"), tmp_path / f"run-{run}_hemi-{side}_bold.func.gii"))
+        elif form == "cifti":
+            left, right = (BrainModelAxis.from_surface(np.arange(300), 300, each.name) for each in space.structures)
+            bold.append(cifti(values, left + right, SeriesAxis(0, 2, 48)))
+        else:
+            bold.append(nib.Nifti1Image(values.T.reshape(33, 17, 17, 48), affine))
+            bold[-1].header.set_zooms((4, 4, 4, 2))
+    patterns = vx.load_series(bold, events, mesh=meshes).clean().estimate()
+    maps = vx.searchlight(patterns, radius_mm=8, model="ridge", n_permutations=99)
+    away = np.linalg.norm(patterns.space.coordinates_mm - center, axis=1)
+    assert maps.significant[away < 6].all()
+    assert not maps.significant[away > 25].any()
