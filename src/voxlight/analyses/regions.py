@@ -1,23 +1,36 @@
 """From the user's ``rois=`` to named sets of features."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from voxlight.analyses.region import Region
+from voxlight.analyses.region_choices import is_image, read_atlas
+from voxlight.analyses.region_files import read_record
 from voxlight.data.errors import InputError, listing
 from voxlight.data.notes import Note, warn
 from voxlight.data.patterns import Patterns
-from voxlight.data.tables import as_text
+from voxlight.data.subsets import choose_features
+from voxlight.data.tables import BASELINE, as_text
 from voxlight.design.groups import members
-from voxlight.io.images import open_image, read_mask, read_values
+from voxlight.io.images import open_image
 from voxlight.jit.vectors import Floats, Ints
 
 MAX_REGIONS = 5000
 
 
+class Named(dict[str, Ints]):
+    """The features of each region, and what there is to say about where the regions came from."""
+
+    notes: tuple[Note, ...] = ()
+
+
 def read_regions(rois: Any, patterns: Patterns) -> dict[str, Ints]:
-    """List the features of each region: from a dict or list of masks, or from one atlas."""
+    """List the features of each region: from a dict or list of masks, from one region, or from one atlas."""
+    if isinstance(rois, Region) or (is_image(rois) and not isinstance(rois, Mapping) and _was_chosen(rois, patterns)):
+        rois = [rois]
     if isinstance(rois, Mapping):
         named = [(as_text(name), mask) for name, mask in rois.items()]
     elif isinstance(rois, list | tuple):
@@ -29,7 +42,24 @@ def read_regions(rois: Any, patterns: Patterns) -> dict[str, Ints]:
             f"rois has {len(named)} regions ({listing(name for name, _ in named)}). Give from 1 to "
             f"{MAX_REGIONS:,} with different names, as a dict from name to mask."
         )
-    return {name: _read_mask(mask, patterns, name) for name, mask in named}
+    found = {name: find_region(mask, patterns, f"Region {name!r}") for name, mask in named}
+    regions = Named({name: features for name, (features, _) in found.items()})
+    regions.notes = tuple(note for _, notes in found.values() for note in notes)
+    return regions
+
+
+def find_region(mask: Any, patterns: Patterns, name: str) -> tuple[Ints, list[Note]]:
+    """List the features of a region, mask image or array. One that these samples chose is refused."""
+    plain = False
+    if is_image(mask) and not isinstance(mask, Region):
+        grid = replace(_space(patterns), mask=np.ones_like(_space(patterns).mask))
+        mask = Region.from_mask(grid, mask)
+        plain = mask.origin.startswith(("a mask", "the mask"))
+    labels = patterns.samples.get("condition")
+    task = slice(None) if labels is None else (labels.notna() & (labels != BASELINE)).to_numpy()
+    sources, samples = replace(patterns.sources, rows=patterns.sources.rows[task]), patterns.samples[task]
+    features, notes = choose_features(mask, patterns.features, patterns.space, sources, samples, name)
+    return features, [] if plain else notes
 
 
 def keep_usable(regions: dict[str, Ints], usable: Ints) -> tuple[dict[str, Ints], list[Note]]:
@@ -37,15 +67,15 @@ def keep_usable(regions: dict[str, Ints], usable: Ints) -> tuple[dict[str, Ints]
     places = {name: np.searchsorted(usable, own[np.isin(own, usable, kind="table")]) for name, own in regions.items()}
     empty = [name for name, own in places.items() if not len(own)]
     notes = [warn("Regions", f"Regions {listing(empty)} have no usable feature, and were left out.")] if empty else []
-    return {name: own for name, own in places.items() if len(own)}, notes
+    return {name: own for name, own in places.items() if len(own)}, [*getattr(regions, "notes", ()), *notes]
 
 
-def _is_image(source: Any) -> bool:
-    return isinstance(source, str) or hasattr(source, "__fspath__") or hasattr(source, "affine")
+def _was_chosen(image: Any, patterns: Patterns) -> bool:
+    return bool(read_record(open_image(image, "atlas"), _space(patterns))[1])
 
 
 def _name(mask: Any, number: int) -> str:
-    path = open_image(mask, f"region {number}").path if _is_image(mask) else None
+    path = open_image(mask, f"region {number}").path if is_image(mask) and not isinstance(mask, Region) else None
     return path.name.removesuffix(".gz").rpartition(".")[0] if path else str(number)
 
 
@@ -55,29 +85,11 @@ def _space(patterns: Patterns) -> Any:
     return patterns.space
 
 
-def _read_mask(mask: Any, patterns: Patterns, name: str) -> Ints:
-    n = patterns.data.shape[1]
-    if _is_image(mask):
-        flags = read_mask(mask, _space(patterns), f"region {name!r}")[_space(patterns).mask]
-    else:
-        flags = np.asarray(mask)
-        if flags.dtype.kind in "iu" and flags.ndim == 1 and ((flags >= 0) & (flags < n)).all():
-            ones_and_zeros = len(flags) == n and len(np.unique(flags)) < n and flags.max() <= 1
-            flags = flags > 0 if ones_and_zeros else np.isin(np.arange(n), flags)
-        if flags.dtype != bool or flags.shape != (n,):
-            raise InputError(
-                f"Region {name!r} is an array of {flags.dtype} with shape {flags.shape}. Give a mask image, "
-                f"{n} true or false values, or feature numbers from 0 to {n - 1}."
-            )
-    if not flags.any():
-        raise InputError(f"Region {name!r} holds none of the patterns' features. Remove it, or widen their mask.")
-    return np.flatnonzero(flags)
-
-
 def _read_atlas(atlas: Any, patterns: Patterns) -> dict[str, Ints]:
-    labels: Floats = np.asarray(atlas)
-    if _is_image(atlas):
-        labels = read_values(open_image(atlas, "atlas"), _space(patterns), "atlas")[_space(patterns).mask]
+    names: dict[int, str] = {}
+    labels: Floats = np.asarray(None if is_image(atlas) else atlas)
+    if is_image(atlas):
+        labels, names = read_atlas(_space(patterns), atlas)
     elif labels.shape != patterns.data.shape[1:] or labels.dtype.kind not in "biuf":
         raise InputError(
             f"rois is a {type(atlas).__name__} of shape {labels.shape}. Give a dict or list of masks, an atlas "
@@ -90,4 +102,5 @@ def _read_atlas(atlas: Any, patterns: Patterns) -> dict[str, Ints]:
             f"The atlas holds {listing(np.unique(labels), 6)} within the patterns' mask. It must number from 1 to "
             f"{MAX_REGIONS:,} regions with whole numbers, and 0 outside them. Resample it by nearest neighbour."
         )
-    return {str(number): own for number, own in zip(numbers, members(groups), strict=True) if number}
+    names = names if len(set(names.values())) == len(names) else {}
+    return {names.get(n, str(n)): own for n, own in zip(numbers.tolist(), members(groups), strict=True) if n}

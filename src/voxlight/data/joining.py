@@ -10,6 +10,7 @@ import pandas as pd
 from voxlight.data.errors import InputError
 from voxlight.data.notes import Note
 from voxlight.data.origins import Sources
+from voxlight.data.space import Volume
 from voxlight.data.tables import RUN_KEY, as_text
 
 
@@ -17,7 +18,10 @@ def same_grid(a: Any, b: Any) -> bool:
     """Tell whether two spaces number their voxels or vertices alike, whatever their masks select."""
     if type(a) is not type(b) or a.mask.shape != b.mask.shape:
         return False
-    return not hasattr(a, "affine") or bool(np.allclose(a.affine, b.affine, rtol=0, atol=1e-3))
+    if isinstance(a, Volume):
+        return bool(np.allclose(a.affine, b.affine, rtol=0, atol=1e-3))
+    pairs = zip(a.structures, b.structures, strict=False)
+    return all(ours.name == theirs.name and np.array_equal(ours.places, theirs.places) for ours, theirs in pairs)
 
 
 def join_samples(parts: Sequence[Any]) -> dict[str, Any]:
@@ -27,7 +31,7 @@ def join_samples(parts: Sequence[Any]) -> dict[str, Any]:
         alike = part.data.shape[1] == first.data.shape[1] and (part.space is None) == (first.space is None)
         if alike and first.space is not None:
             alike = same_grid(first.space, part.space) and np.array_equal(first.space.mask, part.space.mask)
-        if not alike or not _agree(first.features, part.features, ("feature", "i", "j", "k", "lag_s")):
+        if not alike or not _agree(first.features, part.features, ("feature", "vertex", "i", "j", "k", "lag_s")):
             raise InputError(
                 f"Part {number} has other features ({part.data.shape[1]:,}) than part 0 ({first.data.shape[1]:,}). "
                 "Load all with one mask, or select the same features of each."

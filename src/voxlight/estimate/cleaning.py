@@ -81,7 +81,7 @@ def clean_run(data: Floats, nuisance: Nuisance, scale: Scale, out: Floats) -> Fl
     reference = None if (nuisance.reference == kept).all() else nuisance.reference[kept]
     tsnr = np.empty(data.shape[1])
     for columns in slabs(*data.shape):
-        values = data[rows, columns].astype(np.float64)
+        values: Floats = data[rows, columns].astype(np.float64)
         usable = np.isfinite(values).all(axis=0)
         values[:, ~usable] = 0
         mean = values.mean(axis=0)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -81,15 +80,19 @@ def choose_hrf(hrf: Any) -> HRF:
     areas = np.append(0, np.cumsum((fine[1:] + fine[:-1]) / 2 * np.diff(lags)))
     # A response that adapts fully has no plateau to scale by.
     factor = 1 / max(abs(areas[-1]), 0.1 * np.abs(areas).max())
-    curves = (partial(np.interp, xp=lags, fp=curve) for curve in (fine, areas))
-    return _scaled("a response function supplied by the user", float(times[-1]), next(curves), next(curves), factor)
+    name = "a response function supplied by the user"
+    return _scaled(name, float(times[-1]), _through(lags, fine), _through(lags, areas), factor)
 
 
 def measured_hrf(lags_s: NDArray[np.floating], values: NDArray[np.floating], name: str) -> HRF:
     """Make an HRF of the response to whole events, scaled to a peak of ±1."""
     if lags_s[0] > 1e-6:
         lags_s, values = np.append(0, lags_s), np.append(0, values)
-    return HRF(name, float(lags_s[-1]), partial(np.interp, xp=lags_s, fp=values / np.abs(values).max()), None)
+    return HRF(name, float(lags_s[-1]), _through(lags_s, values / np.abs(values).max()), None)
+
+
+def _through(lags_s: NDArray[np.floating], values: NDArray[np.floating]) -> Curve:
+    return lambda lags: np.interp(lags, lags_s, values)
 
 
 def _samples(hrf: Any) -> tuple[NDArray[np.float64], NDArray[np.float64]]:

@@ -16,12 +16,12 @@ from voxlight.estimate.cleaning import remove, slabs
 
 Floats = NDArray[np.floating]
 
-_MEMORY_PER_ORDER = 15
+_MEMORY_PER_ORDER = 10
 
 
 def noise_order(tr: float) -> int:
-    """Choose how many lags the noise model has: about 6 s of them."""
-    return int(np.clip(round(6 / tr), 3, 10))
+    """Choose how many lags the noise model has: about 8 s of them."""
+    return int(np.clip(round(8 / tr), 4, 12))
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,28 +57,33 @@ class Pooled:
         products = _lag_products(self.split(self.weights.T), order)
         return self.residual_dof / (1 + 2 * ((products[1:] / products[0]) ** 2).sum(axis=0))
 
-    def unbiasing(self, order: int) -> Floats:
-        """Make the matrix that turns the residuals' lag products into the noise's autocovariances."""
-        runs = self.split(np.column_stack([self.basis, block_diag(*self.removed)]))
-        fitted = np.vstack(runs)
-        # With R = I − QQ' and D the matrices of each lag, E[r'Dⱼr] = Σₖ tr(R Dⱼ R Dₖ) γₖ.
-        moved = [np.vstack([_neighbours(run, lag) for run in runs]).ravel() for lag in range(order + 1)]
-        inner = np.array([(fitted.T @ each.reshape(fitted.shape)).ravel() for each in moved])
-        counts = [sum(max(len(run) - lag, 0) for run in runs) * (2 if lag else 1) for lag in range(order + 1)]
-        traces = np.diag(counts) - 2 * np.array([[a @ b for b in moved] for a in moved]) + inner @ inner.T
-        return np.linalg.inv(traces) * _both_sides(order)
+    def expectations(self, order: int) -> Floats:
+        """Make the matrix that turns the noise's autocovariances into the residuals' expected lag products.
 
-    def fit(self, data: Sequence[Floats], columns: NDArray[np.intp], unbiasing: Floats) -> tuple[Floats, Floats]:
-        """Give the contrasts and their standard errors in some columns of the runs."""
-        order = len(unbiasing) - 1
+        With R = I − QQ' and D the matrices of each lag, E[r'Dⱼr] = Σₖ tr(R Dⱼ R Dₖ) γₖ.
+        """
+        runs = self.split(np.column_stack([self.basis, block_diag(*self.removed)]))
         memory = _MEMORY_PER_ORDER * order
+        traces = np.zeros((order + 1, memory + 1))
+        for lag in range(order + 1):
+            moved = [_neighbours(run, lag) for run in runs]
+            inner = sum(run.T @ own for run, own in zip(runs, moved, strict=True))
+            for run, own in zip(runs, moved, strict=True):
+                half = (run @ inner / 2 - own) @ run.T
+                traces[lag] += [np.trace(half, k) + np.trace(half, -k) for k in range(memory + 1)]
+                traces[lag, lag] += max(len(run) - lag, 0)
+        return traces * _both_sides(memory) / _both_sides(order)[:, None]
+
+    def fit(self, data: Sequence[Floats], columns: NDArray[np.intp], expectations: Floats) -> tuple[Floats, Floats]:
+        """Give the contrasts and their standard errors in some columns of the runs."""
+        order, memory = np.subtract(expectations.shape, 1)
         overlaps = _lag_products(self.split(self.weights.T), memory).T * _both_sides(memory)
         effects, errors = np.empty((2, len(self.weights), len(columns)))
         for part in slabs(len(self.basis), len(columns)):
             runs = (run[:, columns[part]].astype(np.float64) for run in data)
             values = np.vstack([remove(run - run[0], basis) for run, basis in zip(runs, self.removed, strict=True)])
-            covariances = unbiasing @ _lag_products(self.split(remove(values, self.basis)), order)
-            variances = overlaps @ _extend(covariances, memory)
+            products = _lag_products(self.split(remove(values, self.basis)), order)
+            variances = overlaps @ _autocovariances(products, expectations)
             effects[:, part], errors[:, part] = (
                 self.weights @ values,
                 np.sqrt(np.where(variances > 0, variances, np.nan)),
@@ -107,6 +112,16 @@ def _lag_products(runs: Sequence[Floats], order: int) -> Floats:
         for lag in range(min(order + 1, len(run))):
             products[lag] += np.einsum("tv,tv->v", run[lag:], run[: len(run) - lag])
     return products
+
+
+def _autocovariances(products: Floats, expectations: Floats) -> Floats:
+    """Find the autoregression whose residuals would have these lag products."""
+    n, memory = len(products), expectations.shape[1] - 1
+    inverse, covariances = np.linalg.inv(expectations[:, :n]), np.zeros((memory + 1, products.shape[1]))
+    # The long lags follow from the short ones, and a few rounds settle both.
+    for _ in range(3):
+        covariances = _extend(inverse @ (products - expectations[:, n:] @ covariances[n:]), memory)
+    return covariances
 
 
 def _extend(covariances: Floats, memory: int) -> Floats:

@@ -164,11 +164,11 @@ class _Model:
     def fit(self, runs: Sequence[Run]) -> tuple[Floats, Floats, Floats]:
         """Give the contrasts and standard errors of each voxel, each slice at its own times, and the dof."""
         middle = self.pooled(runs, [run.middle_times_s for run in runs])
-        unbiasing, data = middle.unbiasing(_order(runs)), [run.data for run in runs]
+        expectations, data = middle.expectations(_order(runs)), [run.data for run in runs]
         effects, errors = np.empty((2, len(self.contrasts), data[0].shape[1]))
         for columns, times_s in _common_slices(runs):
             model = self.pooled(runs, times_s) if any(run.slice_times_s is not None for run in runs) else middle
-            effects[:, columns], errors[:, columns] = model.fit(data, columns, unbiasing)
+            effects[:, columns], errors[:, columns] = model.fit(data, columns, expectations)
         return effects, errors, middle.dof(_order(runs))
 
     def fit_mean(self, runs: Sequence[Run]) -> tuple[Floats, Floats, Floats]:

@@ -185,7 +185,7 @@ def _choose_references(runs: Sequence[Run], removal: Removal) -> tuple[list[NDAr
     for i, run in enumerate(runs):
         events = pd.concat(trials.of_run(i))
         starts, stops = events.onset.to_numpy(), (events.onset + events.duration).to_numpy()
-        references.append(~within(run.middle_times_s, starts, stops + settle_s).any(axis=0))
+        references.append(within(run.middle_times_s, starts, stops + settle_s).sum(axis=0) == 0)
     text = f"The baseline of the scaling was rest: volumes outside the events and the {settle_s:g} s after each."
     return references, [Note("method", "scale", text)]
 

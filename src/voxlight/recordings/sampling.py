@@ -66,7 +66,7 @@ def _read(
         onsets = trials.of_run(i)[0].onset.to_numpy()
         for _, times_s in run.slices():
             used = weights(run, times_s, onsets).reshape(len(onsets), n_lags, len(times_s)) > 0
-            lost[trials.wanted.index == i] |= ~used.any(axis=2).all(axis=1)
+            lost[trials.wanted.index == i] |= (used.sum(axis=2) == 0).any(axis=1)
             shared |= bool((used.any(axis=1).sum(axis=0) > 1).any())
     trials, notes = set_aside(trials, lost, runs, reason)
     rows, onsets_s = trials.wanted, {i: trials.of_run(i)[0].onset.to_numpy() for i in range(len(runs))}

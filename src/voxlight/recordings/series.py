@@ -177,10 +177,8 @@ class Series:
             ``duration``, ``subject`` and ``session`` where known, and the events' other columns. The
             features have ``r2``, ``fsnr`` and ``tsnr``.
         """
-        fitting, own = Fitting(per, method, reference, max_vif), isinstance(hrf, str) and hrf == "own"
-        response = None if own else choose_hrf(hrf)
-        clean, trials = self.with_trials(blocks, baseline, unlabelled)
-        response = response or clean._own_response(trials, None)
+        fitting = Fitting(per, method, reference, max_vif)
+        clean, trials, response = self.with_hrf(hrf, blocks, baseline, unlabelled)
         trials, notes = set_aside_unrecorded(trials, clean.runs, response)
         return clean._noting(*notes)._patterns(estimate_trials(clean.runs, trials, response, fitting))
 
@@ -193,7 +191,7 @@ class Series:
         start up to, but not at, the stop. ``blocks`` and ``baseline`` are as in `estimate`.
         """
         window = seconds("window_s", window_s, 2)
-        clean, trials = self.with_trials(blocks, baseline)
+        clean, trials = self._with_trials(blocks, baseline)
         return clean._patterns(window_means(clean.runs, trials, window))
 
     def volumes(
@@ -232,7 +230,7 @@ class Series:
         """
         own = isinstance(hrf, str) and hrf == "own"
         labelling = Labelling.of(shift_s, threshold, "spm" if own else hrf, trim)
-        clean, trials = self.with_trials(blocks, baseline)
+        clean, trials = self._with_trials(blocks, baseline)
         if own:
             labelling = replace(labelling, hrf=clean._own_response(trials, None))
         return clean._patterns(single_volumes(clean.runs, trials, labelling, average))
@@ -245,7 +243,7 @@ class Series:
         array of shape (n_samples, n_voxels, n_lags). ``blocks`` and ``baseline`` are as in `estimate`.
         """
         lags = seconds("lags_s", lags_s)
-        clean, trials = self.with_trials(blocks, baseline)
+        clean, trials = self._with_trials(blocks, baseline)
         return clean._patterns(lag_matrices(clean.runs, trials, lags), lags)
 
     def deconvolve(
@@ -274,7 +272,7 @@ class Series:
             As in `estimate`.
         """
         window = seconds("window_s", window_s, 2)
-        clean, trials = self.with_trials(blocks, baseline)
+        clean, trials = self._with_trials(blocks, baseline)
         clean = clean.select(features=region)
         responses = deconvolve(clean.runs, trials, window, step_s, by, region is not None)
         return replace(responses, space=self.space if region is None else None, notes=clean.notes + responses.notes)
@@ -287,10 +285,18 @@ class Series:
         ``length_s`` is the events' duration plus 20 s unless given, or their spacing if that is fixed and less.
         """
         length = None if length_s is None else positive_number("length_s", length_s)
-        clean, trials = self.with_trials(blocks, baseline)
+        clean, trials = self._with_trials(blocks, baseline)
         return clean.select(features=region)._own_response(trials, length)
 
-    def with_trials(
+    def with_hrf(
+        self, hrf: Any, blocks: Blocks, baseline: Baseline, unlabelled: Unlabelled = "auto"
+    ) -> tuple["Series", Trials, HRF]:
+        """Give what a model of the series starts from: the clean series, its trials or blocks, and the HRF."""
+        response = None if isinstance(hrf, str) and hrf == "own" else choose_hrf(hrf)
+        clean, trials = self._with_trials(blocks, baseline, unlabelled)
+        return clean, trials, response or clean._own_response(trials, None)
+
+    def _with_trials(
         self, blocks: Blocks, baseline: Baseline, unlabelled: Unlabelled = "auto"
     ) -> tuple["Series", Trials]:
         """Find the trials or blocks, and give them with the series, cleaned with the defaults if it is not yet."""
