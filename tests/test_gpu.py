@@ -22,9 +22,10 @@ if NAME == "cpu":
     torch.set_num_threads(1)
 
 from voxlight.models.gpu import admm, leftovers, scoring  # noqa: E402
-from voxlight.models.gpu.device import Device  # noqa: E402
+from voxlight.models.gpu.device import Device, open_device  # noqa: E402
 
-PLAIN, FUSED = Device(NAME, 1 << 28, fused=False), Device(NAME, 1 << 28, fused=True)
+PLAIN = Device(NAME, 1 << 28, fused=False)
+FUSED = open_device(NAME, 8) if NAME == "cuda" else replace(PLAIN, fused=True, shared_bytes=1 << 18)
 SOLVERS = [PLAIN, FUSED] if NAME == "cuda" else [PLAIN]
 on_each_solver = pytest.mark.parametrize("device", SOLVERS, ids=lambda device: "fused" if device.fused else "plain")
 
@@ -89,8 +90,14 @@ def test_plain_admm_needs_no_help_on_easy_problems(counts, no_leftovers):
 @pytest.mark.filterwarnings("ignore::RuntimeWarning", "ignore::DeprecationWarning")  # of the interpreter
 @pytest.mark.parametrize(
     ("counts", "n_runs", "C"),
-    [((9, 8), 3, 1.0), ((3, 2), 4, 0.01), ((8, 3, 2), 3, 1.0), ((1, 1, 1), 4, 1.0), ((2, 1, 1), 3, 0.01)],
-    ids=["panel", "panel at bounds", "panel of three classes", "pairs", "padded pairs at bounds"],
+    [
+        pytest.param((9, 8), 3, 1.0, id="panel"),
+        pytest.param((40, 30), 3, 0.01, id="large panel"),
+        pytest.param((3, 2), 4, 0.01, id="panel at bounds"),
+        pytest.param((8, 3, 2), 3, 1.0, id="panel of three classes"),
+        pytest.param((1, 1, 1), 4, 1.0, id="pairs"),
+        pytest.param((2, 1, 1), 3, 0.01, id="padded pairs at bounds"),
+    ],
 )
 def test_kernels_need_no_help_on_easy_problems(counts, n_runs, C, no_leftovers):
     assert_like_libsvm(FUSED, flat(counts, n_runs, n_features=100), C=C, n_folds=1)

@@ -19,6 +19,8 @@ class Device:
     """The bytes that one batch may take."""
     fused: bool
     """Whether the Triton kernels run on it."""
+    shared_bytes: int = 0
+    """The shared memory that a kernel may use."""
 
     def batches(self, count: int, bytes_each: int) -> Iterator[slice]:
         """Cut so many items into batches of like size that fit."""
@@ -35,4 +37,5 @@ def open_device(name: str, n_threads: int) -> Device:
     free = torch.cuda.mem_get_info()[0] + torch.cuda.memory_reserved() - torch.cuda.memory_allocated()
     fused = find_spec("triton") is not None and torch.cuda.get_device_capability() >= (8, 0)
     # A batch of sets holds its Gram matrices and scores while a solver takes as much again.
-    return Device(name, min(free // (3 * n_threads), _MOST_BYTES), fused)
+    shared_bytes = torch.cuda.get_device_properties(name).shared_memory_per_block_optin
+    return Device(name, min(free // (3 * n_threads), _MOST_BYTES), fused, shared_bytes)

@@ -13,10 +13,7 @@ from voxlight.models.gpu import admm
 from voxlight.models.svm.admm import _RELAXATION, FIRST_TOLERANCE, SLACK
 from voxlight.models.svm.problems import TOLERANCE
 
-MAX_SAMPLES = 128
-"""With more, the halves of M do not fit in shared memory."""
-
-SHAPES = {16: (16, 1, 255), 32: (16, 1, 255), 64: (32, 4, 255), 128: (32, 8, 255)}
+SHAPES = {16: (16, 1, 255), 32: (16, 1, 255), 64: (32, 4, 255), 128: (32, 8, 255), 256: (32, 8, 255)}
 """For each padded number of samples, the problems in a panel, its warps, and the registers of a thread."""
 
 STEP, FIRST, FINAL, NEAR = (tl.constexpr(value) for value in (_RELAXATION, FIRST_TOLERANCE, TOLERANCE, SLACK))
@@ -26,12 +23,23 @@ INFINITY = tl.constexpr(float("inf"))
 
 _PERIOD = tl.constexpr(4)
 _LARGEST = tl.constexpr(1024.0)  # matrices are scaled to this, so that their low halves do not underflow
+_HELD = tl.constexpr(128)  # with more samples, shared memory holds one half of M at a time
+
+
+def fits(n: int, shared_bytes: int) -> bool:
+    """Tell whether a panel of so many samples fits in a GPU's shared memory."""
+    side = _pad(n)
+    return side in SHAPES and 2 * side * ((1 if side > _HELD.value else 2) * side + 2 * SHAPES[side][0]) <= shared_bytes
+
+
+def _pad(n: int) -> int:
+    return max(triton.next_power_of_2(n), 16)
 
 
 def solve(grams: Tensor, matrix: Tensor, rho: Tensor, caps: Tensor, C: float) -> Tensor:
     """Do `voxlight.models.gpu.admm.solve`, for problems that all sets share."""
     (n_sets, n_all, n), n_problems = grams.shape, len(caps)
-    side = max(triton.next_power_of_2(n), 16)
+    side = _pad(n)
     width, warps, registers = SHAPES[side]
     out = torch.empty(n_sets, n_all - n, n_problems, dtype=torch.float32, device=grams.device)
     largest = grams.diagonal(dim1=1, dim2=2).amax(1).clamp(min=1e-300)
@@ -116,8 +124,10 @@ def _sign(caps: tl.tensor) -> tl.tensor:
 
 @triton.jit
 def _load(halves: tl.tensor, s: tl.tensor, SIDE: tl.constexpr) -> tl.tuple:
+    """Give a matrix's halves, or where they are if both cannot be held."""
     square = halves + s * (2 * SIDE * SIDE) + (tl.arange(0, SIDE)[:, None] * SIDE + tl.arange(0, SIDE)[None, :])
-    return tl.load(square), tl.load(square + SIDE * SIDE)
+    matrix = square, square + SIDE * SIDE
+    return matrix if SIDE > _HELD else (tl.load(matrix[0]), tl.load(matrix[1]))
 
 
 @triton.jit
@@ -125,7 +135,9 @@ def _multiply(matrix: tl.tuple, values: tl.tensor) -> tl.tensor:
     """The small products come first, as tensor cores truncate their sums."""
     high = values.to(tl.float16)
     low = (values - high.to(tl.float32)).to(tl.float16)
-    return tl.dot(matrix[0], high, tl.dot(matrix[0], low, tl.dot(matrix[1], high))) * (1 / _LARGEST)
+    small = tl.dot(tl.load(matrix[1]) if values.shape[0] > _HELD else matrix[1], high)
+    first = tl.load(matrix[0]) if values.shape[0] > _HELD else matrix[0]
+    return tl.dot(first, high, tl.dot(first, low, small)) * (1 / _LARGEST)
 
 
 @triton.jit

@@ -34,7 +34,7 @@ class Machines:
 
             if n_classes > 2 and np.diff(problems.starts).max() <= pairs.MAX_CLASS_SIZE:
                 self._slots = pairs.fill_slots(problems, device.name)
-            self._fused = self._slots is not None or labels.shape[1] <= panel.MAX_SAMPLES
+            self._fused = self._slots is not None or panel.fits(labels.shape[1], device.shared_bytes)
 
     def bytes_per_set(self, n_test: int) -> int:
         """Bound the memory that a set's scores take."""
