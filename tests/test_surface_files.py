@@ -169,6 +169,8 @@ def test_sampling_matches_nilearn(ribbon):
     options = {"kind": "depth", "inner_mesh": (inner, faces), "depth": [0.1, 0.3, 0.5, 0.7, 0.9]}
     expected = surface.vol_to_surf(volumes, (outer, faces), interpolation="linear", **options)
     np.testing.assert_allclose(patterns.data, expected.T, atol=1e-4)
+    some = vx.load_patterns(volumes, SAMPLES, mesh=mesh, mask=gifti(np.arange(300) % 7 == 0, "left"))
+    np.testing.assert_allclose(some.data, expected.T[:, ::7], atol=1e-4)
 
 
 def test_sampling_draws_only_on_the_mask_and_warns_of_what_it_misses():

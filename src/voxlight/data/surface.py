@@ -41,7 +41,7 @@ class Mesh:
     def areas_mm2(self) -> NDArray[np.floating]:
         """Each vertex's area: a third of that of its triangles."""
         thirds = np.repeat(np.linalg.norm(self.face_normals, axis=1) / 3, 3)
-        return np.bincount(self.faces.ravel(), thirds, len(self.vertices_mm))
+        return np.bincount(self.faces.ravel(), thirds, len(self.vertices_mm)).astype(np.float64)
 
     @cached_property
     def edges(self) -> Any:
