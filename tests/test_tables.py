@@ -3,10 +3,11 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from openpyxl import Workbook
 
 from voxlight.data.errors import InputError
 from voxlight.io.events import read_events
-from voxlight.io.tables import read_table, review_labels
+from voxlight.io.tables import read_numbers, read_table, review_labels
 
 CLEAN = "onset\tduration\ttrial_type\n12.5\t0.5\tscrambled pix\n1200\t2\tNone\n1300\t2\tNA\n1400.25\t1\tn/a\n"
 SAVED_AS = {
@@ -24,6 +25,7 @@ SAVED_AS = {
     "header repeated": CLEAN.replace("1300", "onset\tduration\ttrial_type\n1300"),
     "row numbers from R": "".join(f"{i}\t" * bool(i) + row for i, row in enumerate(CLEAN.splitlines(True))),
     "index from pandas": "".join(f"{i or ''}\t{row}" for i, row in enumerate(CLEAN.splitlines(True))),
+    "fenced": f"```tsv\n{CLEAN}```\n",
     "empty cell": CLEAN.replace("n/a", ""),
 }
 
@@ -105,3 +107,62 @@ def test_what_pandas_writes_is_read_back(tmp_path_factory, rows, separator, deci
 def test_labels_spelt_almost_alike_are_reported():
     notes = review_labels(pd.Series(["face", "Face", "house", "None", "NA", "Rest", np.nan]))
     assert [note.text.split("'")[1] for note in notes] == ["Face", "Rest"]
+
+
+def workbook(folder, **sheets):
+    book = Workbook()
+    for title, rows in sheets.items():
+        sheet = book.create_sheet(title)
+        for row in rows:
+            sheet.append(row)
+    return book, folder / "table.xlsx"
+
+
+def test_a_workbook_with_a_title_notes_and_merged_cells(tmp_path):
+    rows = [["Faces"], [], ["Onset (s)", "Run", "condition"], [1.125, 1, "None"], ["2.5", None, "n/a"], [1200, 2, 7]]
+    book, path = workbook(tmp_path, notes=[["Simulated"]], data=rows)
+    book["data"].merge_cells("B4:B5")
+    book.save(path)
+    table = read_table(path, "events").fillna("missing")
+    assert table.to_dict("list") == {
+        "onset": [1.125, 2.5, 1200],
+        "run": [1, 1, 2],
+        "condition": ["None", "missing", "7"],
+    }
+
+
+@pytest.mark.parametrize(
+    ("sheets", "message"),
+    [
+        ({"one": [["run"], [1]], "two": [["run"], [2]]}, "several sheets.*'one', 'two'"),
+        ({"one": [["run", "x"], [1, "=A2+1"]]}, "B2.*never computed"),
+        ({"one": [["run", "x"], [1, "#DIV/0!"]]}, "B2.*#DIV/0!"),
+    ],
+)
+def test_a_doubtful_workbook_is_refused(tmp_path, sheets, message):
+    book, path = workbook(tmp_path, **sheets)
+    book.save(path)
+    with pytest.raises(InputError, match=message):
+        read_table(path, "samples")
+
+
+@pytest.mark.parametrize(
+    "content",
+    ["  1.5e0  -2 \n 3  4.25\n", "# a comment\n1.5,-2\n\n3, 4.25", "1,5\t-2\r\n3\t4,25\r\n", "1,5;-2\n3;4,25\n"],
+)
+def test_bare_numbers(tmp_path, content):
+    assert read_numbers(saved(tmp_path, content), "motion").to_dict("list") == {"1": [1.5, 3], "2": [-2, 4.25]}
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("0,5\n1,25\n", "one number or two"),
+        ("1 2\n3\n", "Line 2.*1 values"),
+        ("1 2\n3 x\n", "Line 2.*'x'"),
+        ("1,200 2 1\n30 2 1\n", "Line 1.*'1,200'"),
+    ],
+)
+def test_doubtful_bare_numbers_are_refused(tmp_path, content, message):
+    with pytest.raises(InputError, match=message):
+        read_numbers(saved(tmp_path, content), "motion")

@@ -115,8 +115,7 @@ class Preprocessing:
     confounds
         A table or motion file for each run, or one for all. With --bids, fMRIPrep's unless given.
     denoise
-        The confounds to remove: columns, patterns, or simple, scrubbing, compcor, ica_aroma, motion, motion24,
-        all or none. Unless given, simple for fMRIPrep's tables and all for others.
+        What to remove: columns, patterns, simple, scrubbing, compcor, ica_aroma, motion, motion24, all or none.
     censor
         For each run, or for all in one, 1 for each volume to keep and 0 to censor; or FSL's outlier matrix.
     max_fd_mm

@@ -18,7 +18,7 @@ from voxlight.data.tables import as_text
 from voxlight.io.files import existing_file
 from voxlight.io.images import ImageSource, open_image, read_mask
 from voxlight.io.matlab import read_mat, texts
-from voxlight.io.tables import STANDARD_COLUMNS, TableSource, read_numbers, read_table, review_labels
+from voxlight.io.tables import STANDARD_COLUMNS, TableSource, read_numbers, read_samples, review_labels
 
 
 def load_array(
@@ -160,12 +160,12 @@ def _samples(
             f"{file} has no 'condition' or 'run'. Give samples= (--samples), or name its own labels with "
             "columns= (--columns), as in {'condition': 'labels', 'run': 'chunks'}."
         )
-    table = pd.DataFrame(index=range(shape[0])) if samples is None else read_table(samples, "samples")
+    table = pd.DataFrame(index=range(shape[0])) if samples is None else read_samples(samples)
     for name, size in (("the table of samples", len(table)), *((repr(key), len(described[key])) for key in described)):
         if size != shape[0]:
             fix = "Add or remove transpose=True (--transpose)." if size == shape[1] else "Give one for each row."
             raise InputError(f"The matrix in {file} has shape {shape}, but {name} has {size} samples. {fix}")
-    return table.assign(**described)
+    return read_samples(table.assign(**described))
 
 
 def _space(mask: ImageSource, order: str, n_features: int, file: Path) -> tuple[Volume, np.ndarray]:

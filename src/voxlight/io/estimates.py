@@ -14,10 +14,11 @@ from voxlight.data.errors import InputError, listing
 from voxlight.data.notes import Note, warn
 from voxlight.data.patterns import Patterns
 from voxlight.io.bids import entities
+from voxlight.io.files import refuse_repeats
 from voxlight.io.images import open_images, read_mask
 from voxlight.io.masking import MaskSource, choose_space
 from voxlight.io.meshes import MeshSource
-from voxlight.io.tables import TableSource, read_table, review_labels
+from voxlight.io.tables import TableSource, read_samples, review_labels
 from voxlight.io.voxels import read_stacked
 
 
@@ -47,6 +48,7 @@ def read_fits(
     mesh: MeshSource,
 ) -> Patterns:
     """Read the estimates of some models into patterns. See `load_spm` for the options."""
+    refuse_repeats([fit.path for fit in fits], f"the {program} models")
     table, run_notes = _number_runs(fits)
     table, name_notes = _parse_names(table, name_regex)
     table = _add_columns(table, samples)
@@ -121,7 +123,7 @@ def _parse_names(table: pd.DataFrame, name_regex: str | None) -> tuple[pd.DataFr
 def _add_columns(table: pd.DataFrame, samples: TableSource | None) -> pd.DataFrame:
     if samples is None:
         return table
-    given = read_table(samples, "samples")
+    given = read_samples(samples)
     if len(given) != len(table):
         raise InputError(
             f"The table of samples has {len(given)} rows, but there are {len(table)} estimates "

@@ -177,7 +177,7 @@ def read_afni_timing(
     """Read one file's events in its own order, each with its run counted from 1, and count the runs."""
     lines = enumerate(read_text(existing_file(path, "timing"), "timing").splitlines(), 1)
     rows = [(line, words) for line, text in lines if (words := text.partition("#")[0].split())]
-    if times is None and len(rows) > 1 and all(len(words) == 1 for _, words in rows):
+    if times is None and len(rows) > 1 and all(len(words) == 1 and words[0].strip("*") for _, words in rows):
         raise InputError(
             f"{path} is a single column, which may hold one onset for each run, onsets across all runs, or a 0 "
             "or 1 for each volume. Give times='local', 'global' or 'volumes' (--afni-times)."

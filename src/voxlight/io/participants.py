@@ -39,10 +39,12 @@ def load_participants(source: TableSource) -> pd.DataFrame:
     if key is None:
         raise InputError(f"{name} has the columns {listing(table)}. Call the participants' 'participant_id'.")
     subjects = table[key].map(lambda value: as_text(value).removeprefix("sub-"), na_action="ignore")
-    wrong = subjects.isna() | subjects.duplicated()
+    summaries = table[key].map(as_text).str.fullmatch(r"(?i)(total|sum|mean|average|median|sd|std)\W*")
+    wrong = subjects.isna() | subjects.duplicated() | summaries
     if wrong.any():
         row = int(wrong.argmax())
-        fault = "missing" if pd.isna(subjects[row]) else f"{as_text(table[key][row])!r}, as in an earlier row"
+        reason = "which sums other rows up" if summaries[row] else "as in an earlier row"
+        fault = "missing" if pd.isna(subjects[row]) else f"{as_text(table[key][row])!r}, {reason}"
         raise InputError(f"The {key} in row {row + 1} of {name} is {fault}. Give one row for each participant.")
     others = table.drop(columns=key).rename(columns={"subject": "participants_subject"})
     for title in others:

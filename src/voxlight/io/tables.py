@@ -17,7 +17,7 @@ import pandas as pd
 from voxlight.data.errors import InputError, listing
 from voxlight.data.notes import Note, warn
 from voxlight.data.tables import BASELINE, MISSING, RUN_KEY, as_table, as_text
-from voxlight.io.files import existing_file
+from voxlight.io.files import existing_file, is_path
 from voxlight.io.workbooks import WORKBOOKS, read_sheets
 
 TableSource: TypeAlias = str | os.PathLike[str] | pd.DataFrame | Mapping[str, Any]
@@ -62,6 +62,21 @@ def read_table(source: TableSource, name: str) -> pd.DataFrame:
     return as_table({names[key]: _parse(cells[key], marks, names[key], path) for key in cells}, name)
 
 
+def read_samples(source: TableSource) -> pd.DataFrame:
+    """Read a table with a row for each sample, and refuse a stray word that would become a run of its own."""
+    table = read_table(source, "samples")
+    table = table.rename(columns=standard_names(table, STANDARD_COLUMNS))
+    runs = table.run.dropna().astype(str) if "run" in table else pd.Series(dtype=str)
+    stray = runs[~np.isfinite(pd.to_numeric(runs, errors="coerce").astype(float))]
+    if 0 < len(stray) < len(runs) and stray.value_counts().min() == 1:
+        value, name = stray.value_counts().idxmin(), source if is_path(source) else "The table of samples"
+        raise InputError(
+            f"{name} has the run {value!r} in row {stray.index[stray == value][0] + 1}, among runs that are "
+            "numbers. Give the number of that sample's run."
+        )
+    return table
+
+
 def read_numbers(source: Any, name: str) -> pd.DataFrame:
     """Read a table that may be bare numbers, as FSL, AFNI and SPM write them, or an array in memory.
 
@@ -84,6 +99,7 @@ def read_numbers(source: Any, name: str) -> pd.DataFrame:
                 f"Line {line} of {path} has {len(cells)} values, but line {rows[0][0]} has {len(rows[0][1])}. "
                 "Give the same number on every line."
             )
+    _refuse_doubtful_commas(rows, path)
     return _numbered([_values(cells, line, path) for line, cells in rows], name)
 
 
@@ -161,12 +177,23 @@ def _is_value(cell: str) -> bool:
     return _has_numbers([cell]) or cell.lower().lstrip("+-") in ("n/a", "nan", "inf")
 
 
-def _values(cells: list[str], line: int, path: Path) -> list[float]:
-    commas = [cell for cell in cells if "," in cell]
-    doubtful = commas if all(map(_THOUSANDS.fullmatch, commas)) and "." in "".join(cells) else []
-    if wrong := doubtful or [cell for cell in cells if cell and not _is_value(cell)]:
-        raise InputError(f"Line {line} of {path} has {wrong[0]!r} among its numbers. Give a plain number.")
-    return [np.nan if cell.lower() in MISSING else float(cell.replace(",", ".").replace("−", "-")) for cell in cells]
+def _refuse_doubtful_commas(rows: Rows, path: Path) -> None:
+    """A comma in a number is its decimal mark only if the file has no points, and no thousands explain them all."""
+    commas = [(line, cell) for line, cells in rows for cell in cells if "," in cell]
+    if commas and (all(_THOUSANDS.fullmatch(cell) for _, cell in commas) or any("." in "".join(r) for _, r in rows)):
+        raise InputError(
+            f"Line {commas[0][0]} of {path} has {commas[0][1]!r}, where the comma may mark decimals or thousands. "
+            "Use a decimal point throughout, and no thousands separator."
+        )
+
+
+def _values(cells: list[str], line: int, path: Path) -> np.ndarray:
+    try:
+        return np.array(
+            ["nan" if cell in MISSING else cell.replace(",", ".").replace("−", "-") for cell in cells], float
+        )
+    except ValueError as error:
+        raise InputError(f"Line {line} of {path} is not all numbers ({error}). Give plain numbers, or n/a.") from error
 
 
 def _numbered(values: Any, name: str) -> pd.DataFrame:
@@ -181,6 +208,7 @@ def _text_rows(text: str, path: Path) -> Rows:
     """Find the separator, and split the text at it."""
     if "\0" in text:
         raise InputError(f"{path} is not UTF-8 text: it has zero bytes. Save it with the encoding UTF-8.")
+    text = re.sub(r"(?m)^```\w*$", "", text)
     separator = max(_SEPARATORS, key=lambda separator: _fit(_rows(text, separator), separator))
     try:
         return _rows(text, separator, strict=separator != " ")

@@ -30,6 +30,11 @@ def repetition_times(scans: Sequence[Scan], tr: float | None) -> tuple[list[floa
     """Find each run's repetition time in seconds, and say where it came from and what disagreed."""
     times, origins, conflicts = [], set(), []
     for scan in scans:
+        if tr is None and scan.path and (uneven := sidecar_value(scan.path, "VolumeTiming")):
+            raise InputError(
+                f"{uneven[1]} gives each volume its own time (VolumeTiming), and only evenly spaced volumes can be "
+                "modelled. Give tr= (--tr) if they are, or else estimates from another program."
+            )
         claims = _claims(scan, tr)
         if not claims:
             raise InputError(

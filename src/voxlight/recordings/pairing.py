@@ -3,7 +3,6 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from pathlib import Path
 
 import pandas as pd
 
@@ -50,7 +49,7 @@ def pair_tables(scans: Sequence[Scan], tables: Sequence[Origin], what: str) -> t
                     f"has {name}-{theirs[match][name]}. Give the same runs' {what}, or correct the names."
                 )
         order.append(match)
-    paired = [paths[i] for i in order]
+    paired = [tables[i] for i in order]
     return order, _pairing_notes(scans, paired, what, shared if order != sorted(order) or "run" in shared else [])
 
 
@@ -123,19 +122,20 @@ def _refuse_versions(scans: Sequence[Scan]) -> None:
             raise InputError(f"{names[0]} and {names[1]} are versions of one run. Give one image for each run.")
 
 
-def _pairing_notes(scans: Sequence[Scan], tables: Sequence[Path | None], what: str, shared: list[str]) -> list[Note]:
+def _pairing_notes(scans: Sequence[Scan], tables: Sequence[Origin], what: str, shared: list[str]) -> list[Note]:
     paired = f"{what.capitalize()} were paired with images"
     if shared:
         return [Note("choice", "pairing", f"{paired} by name ({', '.join(shared)}). Rename files to change this.")]
     notes = [Note("choice", "pairing", f"{paired} in the order given. Reorder them to change this.")]
-    paths = [(scan.path, path) for scan, path in zip(scans, tables, strict=True) if scan.path and path]
-    if len(paths) == len(scans) == len(set(tables)):
-        ours, theirs = (natural_order([pair[side] for pair in paths]) for side in (0, 1))
+    images, paths = [scan.path for scan in scans], [table.path for table in tables]
+    ordered = all(table.ordered for table in tables)
+    if all(images) and (ordered or (all(paths) and len(set(paths)) == len(paths))):
+        ours, theirs = natural_order(images), list(range(len(paths))) if ordered else natural_order(paths)
         if ours != theirs:
-            image, table = paths[next(a for a, b in zip(ours, theirs, strict=True) if a != b)]
+            first = next(a for a, b in zip(ours, theirs, strict=True) if a != b)
             text = (
-                f"The images and the {what} are not listed in the same order of names: {image} was paired "
-                f"with {table}. Check that they belong together."
+                f"The images and the {what} are not listed in the same order of names: {images[first]} was paired "
+                f"with {paths[first] or f'row {first + 1} of the timing files'}. Check that they belong together."
             )
             notes.append(warn("pairing", text))
     return notes

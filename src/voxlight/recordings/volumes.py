@@ -10,7 +10,7 @@ from voxlight.data.errors import InputError
 from voxlight.data.tables import RUN_KEY, as_text, complete
 from voxlight.io.files import is_path, refuse_shell_order
 from voxlight.io.images import Scan
-from voxlight.io.tables import STANDARD_COLUMNS, TableSource, read_table, standard_names
+from voxlight.io.tables import TableSource, read_samples
 
 
 class Piece(NamedTuple):
@@ -23,8 +23,7 @@ class Piece(NamedTuple):
 def labelled_runs(samples: TableSource, scans: Sequence[Scan]) -> tuple[list[Piece], list[pd.DataFrame]]:
     """Cut the table, and the images with it, wherever the image or the run changes."""
     name = str(samples) if is_path(samples) else "The table of samples"
-    table = read_table(samples, "samples")
-    table = table.rename(columns=standard_names(table, STANDARD_COLUMNS))
+    table = read_samples(samples)
     images = np.repeat(np.arange(len(scans)), [scan.n_volumes for scan in scans])
     if len(table) != len(images):
         raise InputError(
