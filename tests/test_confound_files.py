@@ -125,6 +125,7 @@ def test_patterns_thresholds_and_spikes():
         ({"confounds": np.random.default_rng(0).normal(size=(40, 39))}, "leave nothing"),
         ({"censor": np.arange(40) < 3}, "37 of 40.*inverted"),
         ({"censor": np.arange(40)}, "Row 3.*'2'"),
+        ({"confounds": "simple"}, "is a strategy.*denoise="),
         ({"denoise": "motion"}, "confounds="),
     ],
 )

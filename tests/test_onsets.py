@@ -110,6 +110,8 @@ def test_faults(tmp_path):
     mat, one = save_mat(tmp_path / "c.mat", uneven, "5"), write(tmp_path / "one.txt", "0\n1\n")
     for read, message in [
         (afni("4\n8\n", duration_s=1), "single column.*times="),
+        (afni("*\n*\n"), "hold no events"),
+        (afni("4 8\n", duration_s={"c0": 1, "x": 2}), "no label 'x'"),
         (afni("4 8\n"), "without a duration"),
         (afni("4:1 8:1\n", duration_s=2), "does not apply"),
         (afni("4,5 8\n", duration_s=1), "Line 1.*'4,5'"),

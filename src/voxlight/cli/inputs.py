@@ -15,6 +15,7 @@ from voxlight.data.errors import InputError
 
 if TYPE_CHECKING:
     from voxlight.data.patterns import Patterns
+    from voxlight.recordings.series import Series
 
 _RUNS, _TIMING, _ESTIMATES, _PREPROCESSING, _ESTIMATION = Runs(), Timing(), Estimates(), Preprocessing(), Estimation()
 
@@ -111,8 +112,15 @@ class Inputs:
 
     def patterns(self, conditions: Collection[str]) -> "Patterns":
         """Read the files. Time series get an estimate for each trial, and for rest if it is in conditions."""
-        patterns = self._read(conditions)
+        patterns = self.estimation.apply(self.series(), conditions) if self.bold or self.bids else self._estimates()
         return patterns if self.center is None else patterns.center(self.center)
+
+    def series(self) -> "Series":
+        """Read the time series of --bold or --bids, with no cleaning."""
+        options = self._options() | given(self.preprocessing) | self.estimation.loading()
+        if given(self.timing):
+            options["events"] = self.timing.tables(self.bold, options.get("tr"))
+        return vx.load_bids(self.bids, **options) if self.bids else vx.load_series(self.bold, **options)
 
     def _kind(self) -> str:
         if len(kinds := list(self._own(*_TAKES))) != 1:
@@ -125,17 +133,12 @@ class Inputs:
     def _own(self, *names: str) -> dict[str, Any]:
         return {name: value for name, value in given(self).items() if name in names}
 
-    def _read(self, conditions: Collection[str]) -> "Patterns":
-        kind = self._kind()
+    def _options(self) -> dict[str, Any]:
         options = self._own("events", "samples", *_IMAGES) | self.runs.keywords() | self.estimates.keywords()
-        if self.mask and len(self.mask) == 1:
-            options["mask"] = self.mask[0]
-        if kind in ("bold", "bids"):
-            options |= given(self.preprocessing) | self.estimation.loading()
-            if given(self.timing):
-                options["events"] = self.timing.tables(self.bold, options.get("tr"))
-            series = vx.load_bids(self.bids, **options) if self.bids else vx.load_series(self.bold, **options)
-            return self.estimation.apply(series, conditions)
+        return options | ({"mask": self.mask[0]} if self.mask and len(self.mask) == 1 else {})
+
+    def _estimates(self) -> "Patterns":
+        kind, options = self._kind(), self._options()
         if self.timing.afni_events:
             options["timing"] = labelled(self.timing.afni_events)
         return getattr(vx, "load_patterns" if kind == "betas" else f"load_{kind}")(getattr(self, kind), **options)

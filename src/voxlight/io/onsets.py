@@ -107,14 +107,7 @@ def afni_events(
         raise InputError("run_lengths_s= goes with times='global' or 'volumes'. Give both, or neither.")
     labelled = labelled_files(files)
     read = [read_afni_timing(path, times, run_lengths_s) for _, path in labelled]
-    for (_, path), (_, n_runs) in zip(labelled, read, strict=True):
-        if n_runs != read[0][1]:
-            raise InputError(
-                f"{path} has {n_runs} rows, but {labelled[0][1]} has {read[0][1]}. "
-                "Give each a row for every run, with * where the run has no such event."
-            )
-    if duration_s is not None and all(table.duration.notna().all() for table, _ in read) and times != "volumes":
-        raise InputError("duration_s= (--duration-s) does not apply: the timing files give every duration. Remove it.")
+    _check_afni_files(labelled, read, duration_s, times)
     tables = [
         _with_durations(table, label, path, duration_s, replace=times == "volumes")
         for (label, path), (table, _) in zip(labelled, read, strict=True)
@@ -199,6 +192,24 @@ def read_afni_timing(
     runs = np.maximum(np.searchsorted(edges, table.onset + 1e-6, side="right"), 1)
     onsets = (table.onset - edges[runs - 1]).round(6) + 0.0
     return table.assign(run=runs, onset=onsets), len(run_lengths_s)
+
+
+def _check_afni_files(
+    labelled: list[tuple[str, Path]], read: list[tuple[pd.DataFrame, int]], duration_s: Any, times: str | None
+) -> None:
+    for (_, path), (_, n_runs) in zip(labelled, read, strict=True):
+        if n_runs != read[0][1]:
+            raise InputError(
+                f"{path} has {n_runs} rows, but {labelled[0][1]} has {read[0][1]}. "
+                "Give each a row for every run, with * where the run has no such event."
+            )
+    if all(table.empty for table, _ in read):
+        raise InputError(f"{listing(path for _, path in labelled)} hold no events. Check the files.")
+    for label in duration_s if isinstance(duration_s, Mapping) else ():
+        if label not in dict(labelled):
+            raise unknown("label", label, dict(labelled), "the timing files")
+    if duration_s is not None and all(table.duration.notna().all() for table, _ in read) and times != "volumes":
+        raise InputError("duration_s= (--duration-s) does not apply: the timing files give every duration. Remove it.")
 
 
 def _afni_event(word: str, line: int, path: Path) -> dict[str, float]:

@@ -14,6 +14,7 @@ from voxlight.data.tables import as_text
 from voxlight.io.confounds import (
     SCRUB_DVARS,
     SCRUB_FD_MM,
+    STRATEGIES,
     Confounds,
     censored_volumes,
     choose_confounds,
@@ -48,6 +49,8 @@ def load_nuisance(
     for name, value in (("denoise", denoise), ("max_fd_mm", max_fd_mm)):
         if value is not None and confounds is None:
             raise InputError(f"{name}= chooses from tables of confounds, and there are none. Give confounds= too.")
+    if confounds is not None and is_path(word := as_list(confounds, "confounds")[0]) and str(word) in STRATEGIES:
+        raise InputError(f"confounds= takes tables, and {str(word)!r} is a strategy. Give it as denoise= (--denoise).")
     limit = None if max_fd_mm is None else positive_number("max_fd_mm", max_fd_mm)
     marked, notes = _censored(scans, censor)
     if confounds is None:
