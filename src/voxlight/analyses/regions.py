@@ -62,6 +62,14 @@ def find_region(mask: Any, patterns: Patterns, name: str) -> tuple[Ints, list[No
     return features, [] if plain else notes
 
 
+def check_mask(patterns: Patterns, mask: Any, name: str) -> Patterns:
+    """Refuse a mask or centres that these samples chose, and note where such a region came from."""
+    if not (isinstance(mask, Region) or (is_image(mask) and patterns.space and _was_chosen(mask, patterns))):
+        return patterns
+    notes = dict.fromkeys([*patterns.notes, *find_region(mask, patterns, name)[1]])
+    return replace(patterns, notes=tuple(notes))
+
+
 def keep_usable(regions: dict[str, Ints], usable: Ints) -> tuple[dict[str, Ints], list[Note]]:
     """Give each region as places among the usable features, and drop regions that have none."""
     places = {name: np.searchsorted(usable, own[np.isin(own, usable, kind="table")]) for name, own in regions.items()}

@@ -56,7 +56,7 @@ def decode(
     inputs.check()
     options = analysis.keywords() | test.keywords() | regions.keywords()
     kind = vx.RegionsResult if options["rois"] else vx.DecodingResult
-    _analyse(kind, lambda: vx.decode(inputs.patterns(analysis.conditions()), **options), out)
+    _analyse(kind, lambda: vx.decode(_patterns(inputs, analysis), **options), out)
 
 
 @app.command
@@ -71,7 +71,9 @@ def searchlight(
     """Map where the brain carries information about the classes."""
     inputs.check()
     options = analysis.keywords() | test.keywords() | spheres.keywords()
-    _analyse(vx.SearchlightResult, lambda: vx.searchlight(inputs.patterns(analysis.conditions()), **options), out)
+    _analyse(
+        vx.SearchlightResult, lambda: vx.searchlight(_patterns(inputs, analysis, options["centers"]), **options), out
+    )
 
 
 @app.command
@@ -145,6 +147,17 @@ def demo(study: str = "planted", /, *, test: DemoPermutations = _DEMO_TEST, out:
     say(f"Wrote {len(files.bold)} simulated runs to {files.mask.parent}, and now analysing them.", error=True)
     result = interruptibly(lambda: steps.analyse(files, **options))
     _conclude(result, out, steps.save(result, files, out).sentence)
+
+
+def _patterns(inputs: Inputs, analysis: Analysis, centers: Any = None) -> Any:
+    """Read the patterns, unless they chose their own mask or centres."""
+    from voxlight.analyses.regions import check_mask
+
+    patterns = inputs.patterns(analysis.conditions())
+    for name, masks in (("The mask", inputs.mask), ("The region of the centres", centers)):
+        for mask in masks if isinstance(masks, list | tuple) else [masks]:
+            patterns = check_mask(patterns, mask, name)
+    return patterns
 
 
 def _write(work: Callable[[], Any], files: Callable[[Any], dict[str, bytes]], out: Path) -> Any:
