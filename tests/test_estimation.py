@@ -237,8 +237,9 @@ def test_haxby_blocks_reproduce_the_reference(shared_data):
     mask = shared_data / "haxby" / "derivatives" / "extra" / "slice_mask.nii.gz"
     patterns = vx.load_series(runs.glob("*_bold.nii.gz"), runs.glob("*_events.tsv"), mask=mask).clean().estimate()
     assert patterns.data.shape == (96, 530)
-    assert svm_accuracy(patterns, ["face", "house"]) == pytest.approx(1.0, abs=0.02)
-    assert svm_accuracy(patterns) == pytest.approx(0.594, abs=0.02)
+    for classes, expected in ((["face", "house"], 1.0), (None, 0.594)):
+        assert svm_accuracy(patterns, classes) == pytest.approx(expected, abs=0.02)
+        assert vx.decode(patterns, classes=classes, n_permutations=0).accuracy == pytest.approx(expected, abs=0.02)
 
 
 @pytest.mark.parametrize("design", ["blocks", "slow", "rapid"])

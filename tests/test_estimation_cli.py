@@ -99,6 +99,10 @@ def test_a_localiser_s_region_is_decoded_only_in_other_runs(run, series, capsys)
     flags = "--rois", mask, "--model", "gnb", "--n-permutations", 0
     summary = json.loads((run(["decode"], *flags, runs=slice(1, None)) / "summary.json").read_text())
     assert f"10 features with the highest t for {versus(series)}" in json.dumps(summary, ensure_ascii=False)
+    assert (
+        "highest t for"
+        in (run(["decode"], *flags[2:], runs=slice(1, None), mask=mask, out="own") / "report.html").read_text()
+    )
     for circular in (
         lambda: run(["decode"], *flags),
         lambda: run(["decode"], mask=mask),

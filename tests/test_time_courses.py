@@ -210,6 +210,34 @@ def test_r2_and_snr_follow_their_definitions():
     np.testing.assert_allclose(features.fsnr, np.abs(common) / np.sqrt(left / (N_VOLUMES - 11)))
 
 
+def test_conditions_with_unequal_numbers_of_events_are_warned_about():
+    even, uneven = (series([noise()], [trials(labels=labels)]).estimate(per="condition") for labels in ("ab", "aab"))
+    assert not said(even, "warning")
+    assert "differ in noise" in said(uneven, "warning")
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda s: s.estimate(per="condition"),
+        lambda s: s.window_means((4, 12)),
+        lambda s: s.lags([4, 8]),
+        lambda s: s.volumes(threshold=0.5),
+        lambda s: s.volumes(average=True),
+        lambda s: s.deconvolve((0, 10)),
+        lambda s: vx.contrast(s, "a > b"),
+    ],
+)
+def test_a_run_of_rest_a_shorter_run_and_bad_voxels_disturb_nothing(make):
+    data, tables = [noise(0), noise(1), noise(2)[:100]], [blocks(), events([0], 260, ["rest"]), blocks(1, "aabb")]
+    spoiled = [np.column_stack([own, np.full(len(own), 7.0), np.full(len(own), np.nan)]) for own in data]
+    plain, ours = (make(series(own, tables)) for own in (data, spoiled))
+    for name in {"data", "estimate", "standard_error"} & set(vars(plain)):
+        expected = getattr(plain, name)
+        np.testing.assert_allclose(getattr(ours, name)[..., : expected.shape[-1]], expected, atol=1e-9)
+        assert np.isnan(getattr(ours, name)[..., -1]).all()
+
+
 def test_r2_of_condition_estimates_uses_no_labels():
     first, second = (series([noise()], [blocks(seed)]).estimate(per="condition").features for seed in (0, 1))
     pd.testing.assert_frame_equal(first, second)

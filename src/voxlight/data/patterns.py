@@ -73,7 +73,9 @@ class Patterns:
                 "Give one column for each voxel of the mask."
             )
         vars(self).update(data=values, samples=rows, features=columns, space=space, notes=tuple(notes))
-        vars(self).update(sources=sources or Sources(values, np.arange(len(values))))
+        if sources is None or (len(sources.rows), sources.marks.shape[1]) != values.shape:
+            sources = Sources(values, np.arange(len(values)))
+        vars(self).update(sources=sources)
 
     def select(self, samples: Any = None, *, features: Any = None) -> "Patterns":
         """Keep some samples, some features, or both. They stay in their order.
@@ -90,7 +92,7 @@ class Patterns:
         >>> Patterns(np.eye(3), {"run": [1, 2, 3]}).select({"run": [1, 3]}, features=[0]).data.tolist()
         [[1.0], [0.0]]
         """
-        rows = choose_rows(samples, self.samples, "samples")
+        rows = choose_rows(samples, self.samples, "sample")
         table, used = self.samples.iloc[rows], Sources(self.sources.marks, self.sources.rows[rows])
         columns, notes = choose_features(features, self.features, self.space, used, table)
         for name, kept, n in zip(("samples", "features"), (rows, columns), self.data.shape, strict=True):

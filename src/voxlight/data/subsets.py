@@ -13,45 +13,46 @@ from voxlight.data.origins import Sources, check_independence
 from voxlight.data.tables import as_text, column
 
 
-def choose_rows(chosen: Any, table: pd.DataFrame, name: str) -> NDArray[np.intp]:
+def choose_rows(chosen: Any, table: pd.DataFrame, noun: str, name: str = "") -> NDArray[np.intp]:
     """List, in the table's order, the rows given by flags, numbers, a slice, or a dict of columns' values.
 
-    >>> choose_rows({"run": [2, 3]}, pd.DataFrame({"run": [1, 2, 2, 3]}), "samples").tolist()
+    >>> choose_rows({"run": [2, 3]}, pd.DataFrame({"run": [1, 2, 2, 3]}), "sample").tolist()
     [1, 2, 3]
     """
-    n = len(table)
+    n, name = len(table), name or f"The choice of {noun}s"
     if chosen is None or isinstance(chosen, slice):
         flags = np.isin(np.arange(n), np.arange(n)[chosen or slice(None)])
     elif isinstance(chosen, Mapping):
         flags = np.ones(n, bool)
         for key, wanted in chosen.items():
-            flags &= _has_values(table, key, wanted, name)
+            flags &= _has_values(table, key, wanted, f"{noun}s")
     else:
         flags = np.asarray(chosen)
         if flags.dtype.kind in "iu" and flags.ndim == 1 and ((flags >= 0) & (flags < n)).all():
             ones_and_zeros = len(flags) == n and len(np.unique(flags)) < n and flags.max() <= 1
             flags = flags > 0 if ones_and_zeros else np.isin(np.arange(n), flags)
         if flags.dtype != bool or flags.shape != (n,):
+            region = "a region, such as vx.Region.from_mask(data, mask); " * (noun == "feature")
             raise InputError(
-                f"{name} is an array of {flags.dtype} with shape {flags.shape}. Give {n} true or false values, "
-                f"numbers from 0 to {n - 1}, or a dict from a column to its values. For features, a mask image "
-                "is given as vx.Region.from_mask(data, mask)."
+                f"{name} is an array of {flags.dtype} with shape {flags.shape}. Give {region}{n} true or false "
+                f"values; {noun} numbers from 0 to {n - 1}; or a dict from a column to its values."
             )
     if not flags.any():
-        raise InputError(f"{name} holds none of the {n:,} that there are. Widen the choice.")
+        owner = "series'" if noun == "run" else "patterns'"
+        raise InputError(f"{name} holds none of the {owner} {noun}s. Widen it, or the data that were loaded.")
     return np.flatnonzero(flags)
 
 
 def choose_features(
-    chosen: Any, features: pd.DataFrame, space: Any, sources: Sources, samples: pd.DataFrame, name: str = "features"
+    chosen: Any, features: pd.DataFrame, space: Any, sources: Sources, samples: pd.DataFrame, name: str = ""
 ) -> tuple[NDArray[np.intp], list[Note]]:
     """List features as `choose_rows` does, or by a region, which must not have been chosen from the samples."""
     if not hasattr(chosen, "flags_in"):
-        return choose_rows(chosen, features, name), []
+        return choose_rows(chosen, features, "feature", name), []
+    subject = name or "The region"
     if space is None:
-        raise InputError(f"{name} is a region, but the data have no voxel grid or surface. Give an array over them.")
-    subject = "The region" if name == "features" else name
-    columns = choose_rows(chosen.flags_in(space), features, name)
+        raise InputError(f"{subject} needs a voxel grid or a surface, which the data lack. Give an array over them.")
+    columns = choose_rows(chosen.flags_in(space), features, "feature", subject)
     notes = check_independence(chosen.selections, sources, samples, space.mask, subject)
     return columns, [Note("method", "Regions", f"{subject} was {chosen.origin}."), *notes]
 

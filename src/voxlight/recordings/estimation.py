@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from voxlight.data.errors import InputError, positive_number, unknown
-from voxlight.data.notes import Note
+from voxlight.data.notes import Note, warn
 from voxlight.estimate.glm import (
     SHARED_GLM_MAX_VIF,
     Design,
@@ -27,6 +27,7 @@ Method = Literal["auto", "glm", "lss"]
 Per = Literal["event", "condition"]
 Reference = Literal["auto", "baseline", "run"]
 _SAME_SHARES = 0.1
+_UNEQUAL_COUNTS = 1.5
 
 
 @dataclass(frozen=True)
@@ -73,6 +74,8 @@ def estimate_trials(runs: Sequence[Run], trials: Trials, hrf: HRF, fitting: Fitt
     fit = shared_glm if method == "glm" else separate_glms
     data = weigh_volumes(runs, rows, lambda i, times_s: fit(design(i, times_s), relative=relative).weights)
     notes = [_describe(trials, len(rows), by_condition, method, relative, hrf), *method_notes, *reference_notes]
+    if by_condition:
+        notes += _note_unequal_counts(rows)
     if any(run.slice_times_s is not None for run in runs):
         notes.append(Note("method", "slice timing", "Each slice was modelled at its own acquisition time."))
     return Estimates(data, rows, measure_fit(runs, trials, hrf, each_event=method == "glm" and not by_condition), notes)
@@ -129,6 +132,18 @@ def _conditions(wanted: pd.DataFrame) -> pd.DataFrame:
     numbers = wanted.groupby([wanted.index, "condition"], sort=False, observed=True).ngroup().to_numpy()
     table = agreed(wanted, numbers).drop(columns=["onset", "duration", "block"], errors="ignore")
     return table.assign(n_events=np.bincount(numbers))
+
+
+def _note_unequal_counts(rows: pd.DataFrame) -> list[Note]:
+    counts = rows.groupby("condition", observed=True).n_events.mean()
+    if counts.max() < _UNEQUAL_COUNTS * counts.min():
+        return []
+    text = (
+        f"An estimate of {str(counts.idxmax())!r} rests on {counts.max():.1f} events, and one of "
+        f"{str(counts.idxmin())!r} on {counts.min():.1f}. They differ in noise even where they carry no information, "
+        "and a classifier can use that. To decode such conditions, use per='event'."
+    )
+    return [warn("estimation", text)]
 
 
 def _choose_reference(designs: list[Design], wanted: pd.DataFrame, reference: Reference) -> tuple[bool, list[Note]]:

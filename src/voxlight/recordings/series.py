@@ -64,7 +64,7 @@ class Series:
             As in `Patterns.select`.
         """
         keys = pd.DataFrame([dict(run.key) for run in self.runs])
-        places = choose_rows(runs if runs is None or isinstance(runs, Mapping) else {"run": runs}, keys, "runs")
+        places = choose_rows(runs if runs is None or isinstance(runs, Mapping) else {"run": runs}, keys, "run")
         kept = replace(self, runs=tuple(self.runs[i] for i in places))
         if len(places) < len(keys):
             kept = kept._noting(Note("method", "Selection", f"Of {len(keys)} runs, {len(places)} were kept."))
