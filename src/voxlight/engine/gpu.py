@@ -85,7 +85,7 @@ class GpuDecoding(Decoding):
             each = k * (k - 1) / 2 * 5e-12 * (2 * n / k) ** 2
         else:
             iterations = 20 + min(25 * n / size.n_features, 150)
-            each = k * (k - 1) / 2 * iterations * n * (5e-12 if n <= 128 else 2e-11 + 4e-14 * n)
+            each = k * (k - 1) / 2 * iterations * n * (5e-12 if n <= 128 else 1e-11 if n <= 256 else 2e-11 + 4e-14 * n)
         batch = int(_BATCH_S / (shared + each * size.n_labelings))
         return Cost(shared, each, max(min(batch, _MAX_BATCH), 1))
 

@@ -76,7 +76,7 @@ def _advance(matrix: Tensor, v: Tensor, y: Tensor, low: Tensor, high: Tensor, co
 
 def _iterate(matrix: Tensor, y: Tensor, low: Tensor, high: Tensor) -> Tensor:
     """Give the x that first passed for each problem, or NaN. Those that have passed are dropped now and then."""
-    out, v = torch.full_like(low, torch.nan), torch.zeros_like(low)
+    out, v = low.new_full(low.shape, torch.nan), torch.zeros_like(low)
     waiting = torch.ones(low.shape[:2], dtype=torch.bool, device=low.device)
     places = torch.arange(waiting.numel(), device=low.device).view_as(waiting)
     for _ in range(0, MAX_ITERATIONS, _PERIOD):
