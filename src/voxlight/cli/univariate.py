@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 from cyclopts import Parameter
 
 import voxlight as vx
-from voxlight.cli.estimation import Estimation
 from voxlight.cli.inputs import Inputs
 from voxlight.cli.options import ANALYSIS
 from voxlight.data.errors import InputError
@@ -19,22 +18,12 @@ if TYPE_CHECKING:
     from voxlight.recordings.series import Series
 
 
-class _CleaningOnly(Estimation):
-    """The same flags, which stop at the clean series."""
-
-    def apply(self, series: "Series", conditions: Any) -> Any:
-        return self.clean(series)
-
-    def _check(self) -> None:
-        """Leave it to `read_series`, which knows the command."""
-
-
 def read_series(inputs: Inputs, allowed: tuple[str, ...], command: str) -> tuple["Series", dict[str, Any]]:
     """Load and clean time series, and give those of the allowed estimation options that were set."""
     if not (inputs.bold or inputs.bids) or inputs.center is not None:
         raise InputError(f"{command} works on time series. Give --bold or --bids, and no --center.")
     inputs.estimation.refuse_others(allowed, command)
-    series: Any = replace(inputs, estimation=_CleaningOnly(**vars(inputs.estimation))).patterns(())
+    series = inputs.estimation.clean(inputs.series())
     return series, inputs.estimation.modelling(series)
 
 
