@@ -216,3 +216,13 @@ def test_the_demo_recovers_its_region_and_can_run_again(tmp_path, capsys):
     truth.write_text("mine")
     assert "did not write" in refused(capsys, "demo", "--out", tmp_path)
     assert truth.read_text() == "mine"
+
+
+def test_model_objects_and_schemes_are_parsed_and_never_executed(betas, tmp_path, capsys):
+    options = ["--classes", "face", "cat", "--n-permutations", 0, "--out", tmp_path / "out"]
+    run("decode", *betas, "--model", "SelectANOVA(Ridge(penalty=5), k=3)", "--folds", "RunFolds(2)", *options)
+    settings = vx.load_result(tmp_path / "out").settings
+    assert settings["model"] == repr(vx.SelectANOVA(vx.Ridge(5), k=3))
+    assert settings["n_folds"] == 2
+    for text in "print('ran')", "SVM(C=2**2)", "SVM(c=1)":
+        assert "Error" in refused(capsys, "decode", *betas, "--model", text, *options)

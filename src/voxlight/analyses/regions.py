@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -13,8 +14,10 @@ from voxlight.data.errors import InputError, listing
 from voxlight.data.notes import Note, warn
 from voxlight.data.patterns import Patterns
 from voxlight.data.subsets import choose_features
+from voxlight.data.surface import Surface
 from voxlight.data.tables import BASELINE, as_text
 from voxlight.design.groups import members
+from voxlight.io.atlases import is_surface_atlas, read_surface_atlas
 from voxlight.io.images import open_image
 from voxlight.jit.vectors import Floats, Ints
 
@@ -29,6 +32,8 @@ class Named(dict[str, Ints]):
 
 def read_regions(rois: Any, patterns: Patterns) -> dict[str, Ints]:
     """List the features of each region: from a dict or list of masks, from one region, or from one atlas."""
+    if isinstance(patterns.space, Surface) and is_surface_atlas(rois):
+        return Named(read_surface_atlas(rois, patterns.space))
     if isinstance(rois, Region) or (is_image(rois) and not isinstance(rois, Mapping) and _was_chosen(rois, patterns)):
         rois = [rois]
     if isinstance(rois, Mapping):
@@ -64,6 +69,8 @@ def find_region(mask: Any, patterns: Patterns, name: str) -> tuple[Ints, list[No
 
 def check_mask(patterns: Patterns, mask: Any, name: str) -> Patterns:
     """Refuse a mask or centres that these samples chose, and note where such a region came from."""
+    if isinstance(mask, list | tuple):
+        return reduce(lambda checked, each: check_mask(checked, each, name), mask, patterns)
     if not (isinstance(mask, Region) or (is_image(mask) and patterns.space and _was_chosen(mask, patterns))):
         return patterns
     notes = dict.fromkeys([*patterns.notes, *find_region(mask, patterns, name)[1]])

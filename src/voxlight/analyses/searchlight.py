@@ -9,6 +9,7 @@ import numpy as np
 from voxlight.analyses.common import Analysis, prepare
 from voxlight.analyses.correction import Correction, choose_correction
 from voxlight.analyses.features import Usable, find_usable
+from voxlight.analyses.regions import check_mask
 from voxlight.analyses.shapes import Shape, choose_shape
 from voxlight.data.errors import InputError
 from voxlight.data.patterns import Patterns
@@ -73,6 +74,8 @@ def searchlight(
     maps : SearchlightResult
     """
     question = Question(target, classes, folds, across, shuffle, n_permutations, seed, pool_subjects)
+    if centers is not None and isinstance(patterns, Patterns):
+        patterns = check_mask(patterns, centers, "The region of the centres")
     analysis, space = prepare(patterns, question, model, workers, device), patterns.space
     if space is None:
         raise InputError("A searchlight needs to know where the features lie. Load the patterns from images.")

@@ -8,8 +8,9 @@ from typing import Any
 from cyclopts import App, Parameter
 
 import voxlight as vx
+from voxlight.cli.groups import GroupQuestion, GroupTest, MarkerRecipe, Scores
 from voxlight.cli.inputs import Inputs
-from voxlight.cli.options import Analysis, DemoPermutations, Out, Permutations, Regions
+from voxlight.cli.options import Analysis, DemoPermutations, Labels, Out, Permutations, Regions
 from voxlight.cli.regions import RegionRecipe
 from voxlight.cli.spheres import Spheres
 from voxlight.cli.terminal import exit_interrupted, interruptibly, printed_warnings, say
@@ -19,6 +20,7 @@ from voxlight.data.errors import InputError
 _INPUTS, _ANALYSIS, _SPHERES, _TEST = Inputs(), Analysis(), Spheres(), Permutations()
 _REGIONS, _DEMO_TEST = Regions(), DemoPermutations()
 _RECIPE, _DECONVOLUTION = RegionRecipe(), Deconvolution()
+_QUESTION, _GROUP_TEST, _LABELS, _MARKERS = GroupQuestion(), GroupTest(), Labels(), MarkerRecipe()
 
 app = App(
     name="voxlight",
@@ -71,9 +73,7 @@ def searchlight(
     """Map where the brain carries information about the classes."""
     inputs.check()
     options = analysis.keywords() | test.keywords() | spheres.keywords()
-    _analyse(
-        vx.SearchlightResult, lambda: vx.searchlight(_patterns(inputs, analysis, options["centers"]), **options), out
-    )
+    _analyse(vx.SearchlightResult, lambda: vx.searchlight(_patterns(inputs, analysis), **options), out)
 
 
 @app.command
@@ -132,32 +132,78 @@ def overlap(first: Path, second: Path, /) -> None:
 
 
 @app.command
+def group(
+    results: list[Path], /, *, question: GroupQuestion = _QUESTION, test: GroupTest = _GROUP_TEST, out: Out
+) -> None:
+    """Test subjects' results together: against chance, between groups, in pairs, or against a score.
+
+    Parameters
+    ----------
+    results
+        Each subject's result folder or map. One that does not record its subject needs sub-<id> in its path.
+    """
+    _analyse(vx.GroupResult, lambda: question.run(tuple(results), test), out)
+
+
+@app.command
+def markers(
+    *,
+    inputs: Inputs = _INPUTS,
+    labels: Labels = _LABELS,
+    regions: Regions = _REGIONS,
+    recipe: MarkerRecipe = _MARKERS,
+    test: Permutations = _TEST,
+    out: Out,
+) -> None:
+    """Measure one subject's regions as Coutanche et al. (2011) did, for the command symptoms."""
+    inputs.check()
+    options = test.on_cpu("markers") | regions.keywords() | recipe.keywords() | {"classes": labels.chosen()}
+    if options["rois"] is None:
+        raise InputError("Markers are measured in regions. Give --rois or --atlas.")
+    _analyse(vx.Markers, lambda: vx.markers(inputs.for_recipe() or _patterns(inputs, labels), **options), out)
+
+
+@app.command
+def symptoms(results: list[Path], /, *, scores: Scores, test: GroupTest = _GROUP_TEST, out: Out) -> None:
+    """Relate subjects' markers to clinical scores.
+
+    Parameters
+    ----------
+    results
+        Each subject's folder from the command markers.
+    """
+    _analyse(vx.SymptomsResult, lambda: vx.symptoms(results, **vars(scores), **vars(test)), out)
+
+
+@app.command
 def demo(study: str = "planted", /, *, test: DemoPermutations = _DEMO_TEST, out: Out = Path("demo-output")) -> None:
-    """Simulate an experiment with a planted signal, and find it with a searchlight.
+    """Simulate an experiment with a known answer, and analyse it.
 
     Parameters
     ----------
     study
-        Which demo to run.
+        planted: a searchlight finds a region. symptoms: accuracy follows severity across subjects.
     """
     from voxlight.study import demo as steps
 
     options = test.keywords()
+    if study == "symptoms":
+        from voxlight.study import symptoms as cohort
+
+        cohort.check(out)
+        outcome = interruptibly(lambda: cohort.analyse(**test.on_cpu("this demo")))
+        return _conclude(outcome.result, out, cohort.save(outcome, out).sentence)
     files = steps.prepare(study, out, seed=test.seed)
     say(f"Wrote {len(files.bold)} simulated runs to {files.mask.parent}, and now analysing them.", error=True)
     result = interruptibly(lambda: steps.analyse(files, **options))
     _conclude(result, out, steps.save(result, files, out).sentence)
 
 
-def _patterns(inputs: Inputs, analysis: Analysis, centers: Any = None) -> Any:
-    """Read the patterns, unless they chose their own mask or centres."""
+def _patterns(inputs: Inputs, analysis: Labels) -> Any:
+    """Read the patterns, unless they chose their own mask."""
     from voxlight.analyses.regions import check_mask
 
-    patterns = inputs.patterns(analysis.conditions())
-    for name, masks in (("The mask", inputs.mask), ("The region of the centres", centers)):
-        for mask in masks if isinstance(masks, list | tuple) else [masks]:
-            patterns = check_mask(patterns, mask, name)
-    return patterns
+    return check_mask(inputs.patterns(analysis.conditions()), inputs.mask, "The mask")
 
 
 def _write(work: Callable[[], Any], files: Callable[[Any], dict[str, bytes]], out: Path) -> Any:

@@ -145,6 +145,16 @@ class Estimation:
         self._check()
         return self._among(_LOADING)
 
+    @property
+    def cleans(self) -> bool:
+        """Whether any flag says how to clean."""
+        return bool(self._among(_CLEANING))
+
+    @property
+    def makes_patterns(self) -> bool:
+        """Whether any flag says how to make patterns."""
+        return bool(self._later())
+
     def clean(self, series: "Series") -> "Series":
         """Clean the series."""
         options = self._among(_CLEANING)

@@ -122,6 +122,12 @@ class Inputs:
             options["events"] = self.timing.tables(self.bold, options.get("tr"))
         return vx.load_bids(self.bids, **options) if self.bids else vx.load_series(self.bold, **options)
 
+    def for_recipe(self) -> "Series | None":
+        """Give the series for a recipe that makes its own patterns, or None if the flags say how to make them."""
+        if not (self.bold or self.bids) or self.center is not None or self.estimation.makes_patterns:
+            return None
+        return self.estimation.clean(self.series()) if self.estimation.cleans else self.series()
+
     def _kind(self) -> str:
         if len(kinds := list(self._own(*_TAKES))) != 1:
             raise InputError(

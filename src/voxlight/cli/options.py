@@ -9,8 +9,8 @@ from cyclopts import Group, Parameter
 from voxlight.cli import expressions
 from voxlight.data.errors import InputError, whole_number
 
-INPUT = Group.create_ordered("Input: --bold with --events, or --betas with --samples")
-SERIES = Group.create_ordered("From --bold to patterns")
+INPUT = Group.create_ordered("Input, such as --bids, --bold with --events, or --betas with --samples")
+SERIES = Group.create_ordered("From time series to patterns")
 ANALYSIS = Group.create_ordered("Analysis")
 SEARCHLIGHT = Group.create_ordered("Searchlight")
 TEST = Group.create_ordered("Permutation test")
@@ -35,17 +35,19 @@ class Regions:
     rois
         Masks to decode apart, with a correction over them. Each is named after its file.
     atlas
-        An image that numbers regions, to decode apart in place of --rois.
+        An image that numbers regions, or a surface atlas of each hemisphere, in place of --rois.
     """
 
     rois: Files = None
-    atlas: Path | None = None
+    atlas: Files = None
 
     def keywords(self) -> dict[str, Any]:
         """Give the keywords for decoding."""
         if self.rois and self.atlas:
             raise InputError("Both --rois and --atlas are given. Give one of them.")
-        return {"rois": self.rois or self.atlas}
+        if len(self.atlas or ()) > 2:
+            raise InputError("--atlas takes one file, or one for each hemisphere. Give masks to --rois.")
+        return {"rois": self.atlas[0] if self.atlas and len(self.atlas) == 1 else self.rois or self.atlas}
 
 
 @Parameter(name="*", group=TEST)
@@ -79,6 +81,12 @@ class Permutations:
             "device": self.device,
         }
 
+    def on_cpu(self, user: str) -> dict[str, Any]:
+        """Give the keywords for an analysis that has no GPU path."""
+        if self.device != "cpu":
+            raise InputError(f"--device does not apply to {user}. Remove it.")
+        return {name: value for name, value in self.keywords().items() if name != "device"}
+
 
 @Parameter(name="*", group=TEST)
 @dataclass(frozen=True, kw_only=True)
@@ -90,17 +98,50 @@ class DemoPermutations(Permutations):
 
 @Parameter(name="*", group=ANALYSIS)
 @dataclass(frozen=True, kw_only=True)
-class Analysis:
+class Labels:
+    """The classes.
+
+    Parameters
+    ----------
+    classes
+        The labels to tell apart. Without this or --merge, all but rest.
+    merge
+        Classes made of several labels, each as NAME=LABEL,LABEL. They join those of --classes.
+    """
+
+    classes: Names = None
+    merge: Names = None
+
+    def chosen(self) -> Any:
+        """Give the classes as an analysis takes them."""
+        return self._labels_by_class() if self.merge else self.classes and list(self.classes)
+
+    def conditions(self) -> list[str]:
+        """List the labels of events that were asked for by name."""
+        return [label for labels in self._labels_by_class().values() for label in labels]
+
+    def _labels_by_class(self) -> dict[str, list[str]]:
+        merged: dict[str, list[str]] = {}
+        for text in self.merge or ():
+            name, _, listed = text.partition("=")
+            labels = listed.split(",")
+            if not name or not all(labels):
+                raise InputError(f"--merge is {text!r}. Write NAME=LABEL,LABEL, as in animate=face,cat.")
+            if name in merged:
+                raise InputError(f"--merge defines {name!r} twice. List all of its labels once.")
+            merged[name] = labels
+        return {name: [name] for name in self.classes or ()} | merged
+
+
+@Parameter(name="*", group=ANALYSIS)
+@dataclass(frozen=True, kw_only=True)
+class Analysis(Labels):
     """What to decode, and how.
 
     Parameters
     ----------
     target
         The column of labels. The labels of --events are in the column condition.
-    classes
-        The labels to tell apart. Without this or --merge, all but rest.
-    merge
-        Classes made of several labels, each as NAME=LABEL,LABEL. They join those of --classes.
     model
         svm, ridge, lda, gnb, logistic or correlation; or an object, as in "SVM(C=10)" or "Tuned(ridge)".
     folds
@@ -114,8 +155,6 @@ class Analysis:
     """
 
     target: str = "condition"
-    classes: Names = None
-    merge: Names = None
     model: str = "svm"
     folds: str = "run"
     across: str | None = None
@@ -125,27 +164,12 @@ class Analysis:
     def keywords(self) -> dict[str, Any]:
         """Give the keywords for an analysis."""
         options = {name: value for name, value in vars(self).items() if name != "merge"}
-        classes = self._labels_by_class() if self.merge else self.classes and list(self.classes)
         model = expressions.build(self.model, "--model", expressions.MODELS_AND_WRAPPERS)
         return options | {
-            "classes": classes,
+            "classes": self.chosen(),
             "model": model,
             "folds": expressions.build(self.folds, "--folds", expressions.SCHEMES),
         }
 
     def conditions(self) -> list[str]:
-        """List the labels of events that were asked for by name."""
-        named = [label for labels in self._labels_by_class().values() for label in labels]
-        return named if self.target == "condition" else []
-
-    def _labels_by_class(self) -> dict[str, list[str]]:
-        merged: dict[str, list[str]] = {}
-        for text in self.merge or ():
-            name, _, listed = text.partition("=")
-            labels = listed.split(",")
-            if not name or not all(labels):
-                raise InputError(f"--merge is {text!r}. Write NAME=LABEL,LABEL, as in animate=face,cat.")
-            if name in merged:
-                raise InputError(f"--merge defines {name!r} twice. List all of its labels once.")
-            merged[name] = labels
-        return {name: [name] for name in self.classes or ()} | merged
+        return super().conditions() if self.target == "condition" else []

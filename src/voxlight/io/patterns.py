@@ -2,9 +2,6 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-import pandas as pd
-
 from voxlight.data.errors import InputError, listing
 from voxlight.data.notes import Note, warn
 from voxlight.data.patterns import Patterns
@@ -12,7 +9,7 @@ from voxlight.io.files import is_path, natural_order
 from voxlight.io.images import ImageSource, Scan, open_images
 from voxlight.io.masking import MaskSource, choose_space
 from voxlight.io.meshes import MeshSource
-from voxlight.io.tables import TableSource, read_table, review_labels
+from voxlight.io.tables import TableSource, read_samples, review_labels
 from voxlight.io.voxels import read_stacked
 
 
@@ -46,7 +43,7 @@ def load_patterns(
         It has a column for every voxel of the mask, in the order of ``image[mask]``.
     """
     scans = open_images(images, "images")
-    table = read_table(samples, "samples")
+    table = read_samples(samples)
     n_volumes = sum(scan.n_volumes for scan in scans)
     name = str(samples) if is_path(samples) else "The table of samples"
     if len(table) != n_volumes:
@@ -55,25 +52,10 @@ def load_patterns(
             f"{name} has {len(table)} rows, but {held} "
             f"{n_volumes} volumes. Give a header, and then one row for each volume, in the same order."
         )
-    _check_runs(table, name)
     notes = _check_order(scans) + (review_labels(table.condition) if "condition" in table else [])
     space, mask_notes = choose_space(scans, mask, resample=resample_mask, mesh=mesh)
     method = Note("method", "input", f"Each of {n_volumes:,} images was taken as one pattern.")
     return Patterns(read_stacked(scans, space), table, space=space, notes=[method, *mask_notes, *notes])
-
-
-def _check_runs(table: pd.DataFrame, name: str) -> None:
-    """Refuse a stray word among run numbers, which would otherwise become a run of its own."""
-    if "run" not in table:
-        return
-    runs = table.run.dropna().astype(str)
-    stray = runs[~np.isfinite(pd.to_numeric(runs, errors="coerce").astype(float))]
-    if 0 < len(stray) < len(runs) and stray.value_counts().min() == 1:
-        value = stray.value_counts().idxmin()
-        raise InputError(
-            f"{name} has the run {value!r} in row {stray.index[stray == value][0] + 1}, among runs that are "
-            "numbers. Give the number of that sample's run."
-        )
 
 
 def _check_order(scans: Sequence[Scan]) -> list[Note]:

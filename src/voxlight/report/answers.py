@@ -44,7 +44,7 @@ def regions_answer(what: str, summary: Mapping[str, Any], settings: Mapping[str,
     """Say in how many regions the classes in ``what`` could be decoded."""
     best, among = summary["best"], counted(summary["n_regions"], "region")
     return _corrected_answer(
-        what, best, f"in {quoted(best['region'])}", summary["n_significant"], among, "in", settings
+        what, best, f"in region {quoted(best['region'])}", summary["n_significant"], among, "in", settings
     )
 
 

@@ -29,25 +29,31 @@ def maps_section(
     peaks: NDArray[np.intp],
     *,
     outline: Flags | None = None,
+    by_maximum: bool = True,
 ) -> Section:
     """Show accuracy at the significant centres, if there are any, and then without a threshold."""
     view, figures = _view(space), []
     if significant.any():
         figures += _thresholded(view, np.where(significant, 100 * accuracy, np.nan), peaks, outline)
-        text = "A significant centre shows that its sphere holds information, not that the voxel itself does."
-        if isinstance(space, Surface):
-            text = "A significant centre shows that its neighbourhood holds information, not that it does itself."
+        around = "neighbourhood" if isinstance(space, Surface) else "sphere"
+        text = f"A significant centre shows that its {around} holds information, not that it does itself."
+        text = text if by_maximum else "Centres were tested with their clusters, so not each need hold information."
     else:
         text = f"No centre is shown to be significant at FWE < {ALPHA}, so there is no thresholded map."
     excess = 100 * (accuracy - chance)
     limit = max(np.nanmax(np.abs(excess)), 1)
     overlay = Overlay(excess, "Accuracy minus chance (percentage points)", (-limit, limit), DIVERGING, (), outline)
     caption = "Every centre, with no threshold. Noise alone makes smooth blobs in such a map."
-    if isinstance(view, SurfaceViews):
-        figures += view.draw(overlay, caption)
-    else:
-        figures.append(draw_slices(view.montage(np.isfinite(excess), peaks[:1]), overlay, caption))
+    figures += draw_map(space, overlay, caption, peaks[:1])
     return Section("Maps", f"{text} {_orientation(view)}", figures)
+
+
+def draw_map(space: Space, overlay: Overlay, caption: str, through: NDArray[np.intp], most: int = 12) -> list[Figure]:
+    """Draw a map on the surface, or on slices that pass through some features."""
+    view = _view(space)
+    if isinstance(view, SurfaceViews):
+        return view.draw(overlay, caption)
+    return [draw_slices(view.montage(np.isfinite(overlay.values), through, most), overlay, caption)]
 
 
 def _view(space: Space) -> Upright | SurfaceViews:
@@ -98,10 +104,7 @@ def weights_section(space: Space, weights: Scores, activation: Scores, classes: 
     ):
         limit = float(np.nanquantile(np.abs(values), 0.995)) or 1.0
         overlay = Overlay(values, label, (-limit, limit), DIVERGING) if signed else Overlay(values, label, (0, limit))
-        if isinstance(view, SurfaceViews):
-            figures += view.draw(overlay, caption)
-        else:
-            figures.append(draw_slices(view.montage(np.isfinite(weights), strongest, 6), overlay, caption))
+        figures += draw_map(space, overlay, caption, strongest, 6)
     meaning = (
         f"Red favours {classes[1]}, and blue {classes[0]}." if signed else "Shown is the root mean square over classes."
     )

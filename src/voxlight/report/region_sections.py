@@ -14,10 +14,11 @@ _MOST = 40
 def regions_section(table: pd.DataFrame) -> Section:
     """Show the best regions' accuracies against their nulls, and their numbers."""
     shown = table.sort_values(["accuracy", "p_fwe"], ascending=[False, True]).head(_MOST)
-    header = ["Region", "Features", "Accuracy", "AUC", "Chance", "p, uncorrected", "p, FWE"]
+    header = ["Rank", "Region", "Features", "Accuracy", "AUC", "Chance", "p, uncorrected", "p, FWE"]
     rows = [
         [
-            f"{number}. {row.Index}",
+            str(number),
+            str(row.Index),
             f"{row.n_features:,}",
             percent(row.accuracy),
             f"{row.auc:.3f}",
@@ -33,7 +34,9 @@ def regions_section(table: pd.DataFrame) -> Section:
         "controls the family-wise error (FWE). Regions differ in size and noise, and this does not test whether "
         "one holds more information than another."
     )
-    return Section("Regions", text, [Figure(_draw(shown), "Numbers are rows of the table."), Table(header, rows, rest)])
+    return Section(
+        "Regions", text, [Figure(_draw(shown), "Regions are named in the table."), Table(header, rows, rest)]
+    )
 
 
 def _draw(table: pd.DataFrame) -> bytes:
@@ -52,7 +55,7 @@ def _draw(table: pd.DataFrame) -> bytes:
                 axes.plot(places[flags], table["accuracy"][flags], "o", color=ACCENT, mfc=face, label=label)
         half = max(len(table), 8) / 2 + 0.2
         axes.use_sticky_edges = False
-        axes.set(xlabel="Region", ylabel="Balanced accuracy", xticks=places)
+        axes.set(xlabel="Rank of the region", ylabel="Balanced accuracy", xticks=places)
         axes.set_xlim(places.mean() - half, places.mean() + half)
         axes.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
         axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))

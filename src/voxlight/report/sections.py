@@ -64,7 +64,7 @@ def confusion_section(confusion: pd.DataFrame, text: str) -> Section:
 def probabilities_section(probabilities: pd.DataFrame) -> Section:
     """Show how sure the model was."""
     text = "The mean probability that the model gave each class (columns), for held-out samples of each true class."
-    return Section("Probabilities", text, [_table("True class", probabilities, percent)])
+    return Section("Probabilities", text, [number_table("True class", probabilities, percent)])
 
 
 def levels_section(across: str, accuracy: pd.Series, transfer: pd.DataFrame) -> Section:
@@ -73,17 +73,18 @@ def levels_section(across: str, accuracy: pd.Series, transfer: pd.DataFrame) -> 
     text = (
         f"Balanced accuracy on each level of {across} (columns), after training on other folds. None is tested alone."
     )
-    return Section("Across levels", text, [_table("Trained on", table, percent)])
+    return Section("Across levels", text, [number_table("Trained on", table, percent)])
 
 
 def chosen_section(chosen: pd.DataFrame) -> Section:
     """Show the range of what was learned in the training folds."""
     table = chosen.agg(["min", "median", "max"]).T.set_axis(["Lowest", "Median", "Highest"], axis="columns")
     text = "Each was chosen on a training fold alone, and chosen again under each permuted labeling."
-    return Section("Chosen in the folds", text, [_table("Setting", table, "{:.4g}".format)])
+    return Section("Chosen in the folds", text, [number_table("Setting", table, "{:.4g}".format)])
 
 
-def _table(corner: str, table: pd.DataFrame, spell: Callable[[float], str]) -> Table:
+def number_table(corner: str, table: pd.DataFrame, spell: Callable[[float], str]) -> Table:
+    """Show a table of numbers with its labels."""
     rows = [
         [str(name), *("n/a" if np.isnan(cell) else spell(cell) for cell in row)]
         for name, *row in table.itertuples(name=None)

@@ -13,12 +13,27 @@ from voxlight.data.surface import Mesh, Structure, Surface
 from voxlight.io.output import Folder, as_folder, checksum
 from voxlight.results.archive import unpack
 from voxlight.results.decoding import DecodingResult
+from voxlight.results.group import GroupResult
+from voxlight.results.markers import Markers
 from voxlight.results.regions import RegionsResult
 from voxlight.results.saving import ARCHIVE, FORMAT_VERSION, SUMMARY
 from voxlight.results.searchlight import SearchlightResult
+from voxlight.results.symptoms import SymptomsResult
 
 # Every dataclass that a saved result may hold.
-_KINDS = (DecodingResult, RegionsResult, SearchlightResult, Note, Volume, Surface, Structure, Mesh)
+_KINDS = (
+    DecodingResult,
+    GroupResult,
+    Markers,
+    SymptomsResult,
+    RegionsResult,
+    SearchlightResult,
+    Note,
+    Volume,
+    Surface,
+    Structure,
+    Mesh,
+)
 
 
 def load_result(folder: Folder) -> Any:
@@ -31,7 +46,7 @@ def load_result(folder: Folder) -> Any:
 
     Returns
     -------
-    result : DecodingResult, RegionsResult or SearchlightResult
+    result
         Equal to the one that was saved. Loading runs no code from the folder.
 
     Raises

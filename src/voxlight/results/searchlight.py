@@ -21,7 +21,7 @@ from voxlight.report.wording import ALPHA, p_text, percent
 from voxlight.results.archive import same
 from voxlight.results.saving import save_result
 from voxlight.results.versions import software_versions
-from voxlight.stats.clusters import label_clusters
+from voxlight.stats.clusters import label_clusters, tabulate_clusters
 from voxlight.stats.peaks import best_first, find_peaks
 from voxlight.stats.permutation import adjust_fdr
 
@@ -122,26 +122,9 @@ class SearchlightResult:
         """
         order, labels = self._clustered(self.significant)
         excess, places = (self.accuracy - self.chance)[order], self.space.coordinates_mm[order]
-        peaks, mass, size = (
-            np.unique(labels, return_index=True)[1],
-            np.bincount(labels, excess)[1:],
-            np.bincount(labels)[1:],
-        )
-        return pd.DataFrame(
-            {
-                "cluster": labels[peaks],
-                "size": size,
-                **_extents(self.space, order, labels, order[peaks]),
-                "mass": mass,
-                "peak_accuracy": self.accuracy[order[peaks]],
-                **{f"peak_{axis}_mm": places[peaks, i] for i, axis in enumerate("xyz")},
-                **{
-                    f"center_{axis}_mm": np.bincount(labels, excess * places[:, i])[1:] / mass
-                    for i, axis in enumerate("xyz")
-                },
-                "p_fwe": pd.Series(self.p_fwe[order]).groupby(labels).min().to_numpy(),
-            }
-        )
+        peaks = order[np.unique(labels, return_index=True)[1]]
+        table = tabulate_clusters(labels, excess, places, self.p_fwe[order])
+        return table.assign(peak_accuracy=self.accuracy[peaks], **_extents(self.space, order, labels, peaks))
 
     @cached_property
     def peaks(self) -> pd.DataFrame:
@@ -216,7 +199,15 @@ class SearchlightResult:
         body = [
             sections.map_null_section(computed, peak["chance"], self.null_max, self.null_maps, self.statistic is None),
             sections.confusion_section(self.confusion, _OPTIMISTIC),
-            map_sections.maps_section(self.space, self.accuracy, self.chance, self.significant, peaks, outline=outline),
+            map_sections.maps_section(
+                self.space,
+                self.accuracy,
+                self.chance,
+                self.significant,
+                peaks,
+                outline=outline,
+                by_maximum=self.statistic is None,
+            ),
             *([map_sections.clusters_section(self.clusters, self.settings)] if found else []),
             map_sections.peaks_section(self.peaks, self.space),
             sections.counts_section(self.counts),

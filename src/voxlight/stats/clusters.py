@@ -54,9 +54,11 @@ def cluster_mass(heights: Floats, graph: Sets) -> Floats:
 def tabulate_clusters(labels: Ints, masses: Floats, places_mm: Floats, p_fwe: Floats) -> pd.DataFrame:
     """Give each cluster's size, mass, peak, centre of mass and smallest p, from its members, best first."""
     peaks, mass = np.unique(labels, return_index=True)[1], np.bincount(labels, masses)[1:]
-    columns = {"cluster": labels[peaks], "size": np.bincount(labels)[1:], "mass": mass}
+    columns: dict[str, np.ndarray] = {"cluster": labels[peaks], "size": np.bincount(labels)[1:], "mass": mass}
     columns |= {f"peak_{axis}_mm": places_mm[peaks, i] for i, axis in enumerate("xyz")}
-    columns |= {f"center_{axis}_mm": np.bincount(labels, masses * places_mm[:, i])[1:] / mass for i, axis in enumerate("xyz")}
+    columns |= {
+        f"center_{axis}_mm": np.bincount(labels, masses * places_mm[:, i])[1:] / mass for i, axis in enumerate("xyz")
+    }
     return pd.DataFrame(columns | {"p_fwe": pd.Series(p_fwe).groupby(labels).min().to_numpy()})
 
 

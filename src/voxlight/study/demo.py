@@ -20,7 +20,7 @@ from voxlight.results.saving import check_destination, save_result
 from voxlight.results.searchlight import SearchlightResult
 from voxlight.simulate.bold import SimulatedFiles
 
-STUDIES = ("planted",)
+STUDIES = ("planted", "symptoms")
 
 
 @dataclass(frozen=True)

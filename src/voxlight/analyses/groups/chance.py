@@ -1,0 +1,134 @@
+"""Does the group decode above chance?"""
+
+from typing import Any
+
+import numpy as np
+
+from voxlight.analyses.groups.cohort import Cohort, check_alike, gather
+from voxlight.analyses.groups.inference import Null, Options, infer
+from voxlight.analyses.groups.linear import Hypothesis, conclude, permute_subjects
+from voxlight.data.errors import InputError, unknown
+from voxlight.data.notes import Note
+from voxlight.jit.vectors import Floats
+from voxlight.report.wording import ALPHA
+from voxlight.results.group import GroupResult
+from voxlight.stats.prevalence import prevalence_bound, prevalence_p
+
+METHODS = ("signs", "permutations", "prevalence")
+MAJORITY = 0.5
+
+
+def group(
+    results: Any,
+    *,
+    method: str = "signs",
+    correction: str = "max",
+    cluster_p: float | None = None,
+    n_permutations: int = 10_000,
+    seed: int = 0,
+    workers: int | None = None,
+) -> GroupResult:
+    """Test whether subjects' accuracies are above their own chance, or their values above 0.
+
+    Parameters
+    ----------
+    results : dict from subject to result, or list
+        Results of `decode` or `searchlight`, their folders, images, numbers, or numbers by region. In a list,
+        each must know its subject, or have ``sub-<identifier>`` in its path.
+    method : {"signs", "permutations", "prevalence"}
+        Flip the signs of subjects; or build the null from each subject's own permutations (Stelzer et al. 2013).
+        Both show that some subjects carry information. Prevalence (Allefeld et al. 2016) shows that most do.
+    correction : {"max", "tfce", "cluster", "size"}
+        What ``p_fwe`` tests in a map: each voxel, its TFCE, or its cluster's mass or size.
+    cluster_p : float, optional
+        The uncorrected p that forms clusters. By default 0.01.
+    n_permutations, seed, workers
+        As for `decode`.
+
+    Returns
+    -------
+    result : GroupResult
+
+    Examples
+    --------
+    >>> group({subject: 0.1 + subject / 100 for subject in range(6)}).p_value.tolist() == [1 / 64]
+    True
+    """
+    if method not in METHODS:
+        raise unknown("method", method, METHODS)
+    options = Options.check(correction, cluster_p, n_permutations, seed, workers)
+    if method == "prevalence" and correction != "max":
+        raise InputError(
+            f"Prevalence is a claim about single voxels, so correction={correction!r} cannot apply. Remove it."
+        )
+    cohort = gather(results)
+    hypothesis, notes = Hypothesis(method, cohort.effects, np.empty((len(cohort.subjects), 0))), check_alike(cohort)
+    what = "balanced accuracies, each less the subject's own chance," if cohort.is_accuracy else "values"
+    notes.append(Note("method", "Group", f"The {what} of {len(cohort.subjects)} subjects were tested against 0."))
+    if method != "signs":
+        return _from_own_permutations(hypothesis, cohort, options, notes)
+    return permute_subjects(hypothesis, cohort, options, notes, {})
+
+
+def _pools(cohort: Cohort, method: str) -> list[Floats]:
+    """Give each subject's scores under its true labeling and then its others, less their mean."""
+    pools = []
+    for name, each in cohort.subjects.items():
+        if each.null is None or not len(each.null) or each.settings.get("across"):
+            fault = (
+                "used across=, whose null is not that of no information" if each.settings.get("across") else "has none"
+            )
+            raise InputError(
+                f"method={method!r} needs each subject's own permutations, but {name!r} {fault}. "
+                "Decode with permutations, or use method='signs'."
+            )
+        pool = np.vstack([each.values, each.null]).astype(np.float32)  # as null maps are stored, so that ties hold
+        pools.append(pool - pool.mean(axis=0))
+    return pools
+
+
+def _from_own_permutations(hypothesis: Hypothesis, cohort: Cohort, options: Options, notes: list[Note]) -> GroupResult:
+    """Draw one labeling of each subject. The true one is in the draw, which makes the test exact."""
+    pools, rng, is_prevalence = (
+        _pools(cohort, hypothesis.kind),
+        np.random.default_rng(options.seed),
+        hypothesis.kind == "prevalence",
+    )
+    picks = np.array([rng.integers(len(pool), size=options.n_permutations) for pool in pools])
+    combine = np.minimum if is_prevalence else np.add
+    spread = np.sqrt(np.sum([pool.var(axis=0) for pool in pools], axis=0))
+    factor = np.float32(1) if is_prevalence else 1 / np.where(spread > 0, spread, np.inf)
+
+    def statistic(rows: Any) -> Floats:
+        total = pools[0][rows[0]]
+        for pool, own in zip(pools[1:], rows[1:], strict=True):
+            combine(total, pool[own], out=total)
+        return total * factor
+
+    observed = statistic(np.zeros((len(pools), 1), int))[0]
+    null = Null(observed, options.n_permutations, lambda part: statistic(picks[:, part]), False)
+    p_value, p_fwe = infer(null, cohort.space, options)
+    smallest = (1 + int((picks == 0).all(axis=0).sum())) / (1 + options.n_permutations)
+    fields = {"statistic": observed.astype(float), "p_value": p_value, "p_fwe": p_fwe}
+    text = (
+        f"The null distribution of the {'minimum' if is_prevalence else 'mean'} over subjects came from "
+        f"{options.n_permutations:,} random combinations of their own labelings "
+    )
+    if is_prevalence:
+        tails = np.array([(pool >= observed).mean(axis=0) for pool in pools])
+        corrected = p_fwe if len(observed) > 1 else np.zeros(1)
+        fields |= {
+            "p_value": prevalence_p(tails, MAJORITY),
+            "p_fwe": prevalence_p(tails, MAJORITY, corrected),
+            "p_global": p_fwe,
+            "prevalence": prevalence_bound(tails, corrected, ALPHA),
+        }
+        best = np.array([[1 / len(pool)] for pool in pools])
+        smallest = float(prevalence_p(best, MAJORITY, smallest * (len(observed) > 1))[0])
+        text += (
+            "(Allefeld et al. 2016). The null hypothesis was that at most half of the population carries information."
+        )
+    else:
+        text += "(Stelzer et al. 2013)."
+    settings = {"n_labelings": options.n_permutations, "exact": False, "smallest_p": smallest}
+    return conclude(hypothesis, cohort, options, [*notes, Note("method", "Test", text)], settings, fields)

@@ -1,0 +1,213 @@
+"""Subjects' results, lined up by identifier and by region or voxel."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from numbers import Real
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from voxlight.data.errors import InputError, listing
+from voxlight.data.joining import same_grid
+from voxlight.data.notes import Note, warn
+from voxlight.data.tables import as_text
+from voxlight.io.files import is_path
+from voxlight.io.images import open_image, read_values
+from voxlight.jit.vectors import Floats
+from voxlight.results.decoding import DecodingResult
+from voxlight.results.loading import load_result
+from voxlight.results.markers import Markers
+from voxlight.results.regions import RegionsResult
+from voxlight.results.searchlight import SearchlightResult
+
+WHOLE = "all"
+"""The name of the one region of a result that has no others."""
+_SAME_SHARES = 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class Subject:
+    """One subject's value for each region (``names``) or each feature of a ``space``."""
+
+    values: Floats
+    names: tuple[str, ...] | None = None
+    space: Any = None
+    chance: Floats | None = None
+    null: Floats | None = None
+    """Of shape (n_labelings, n_values)."""
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    counts: pd.DataFrame | None = None
+
+    @property
+    def knows_chance(self) -> bool:
+        """Whether chance was measured, or can be taken as 1/k because all runs have like class proportions."""
+        if self.counts is None or self.null is None or len(self.null):
+            return True
+        return bool(np.ptp((self.counts / self.counts.sum()).to_numpy(), axis=1).max() <= _SAME_SHARES)
+
+    def take(self, places: Any) -> "Subject":
+        """Keep some values."""
+        chance, null = (None if each is None else each[..., places] for each in (self.chance, self.null))
+        return replace(self, values=self.values[places], chance=chance, null=null)
+
+
+@dataclass(frozen=True, eq=False)
+class Cohort:
+    """Subjects with values for the same regions, or for the voxels that they share, sorted by identifier."""
+
+    subjects: dict[str, Subject]
+    names: tuple[str, ...] | None
+    space: Any
+    notes: tuple[Note, ...] = ()
+
+    @property
+    def is_accuracy(self) -> bool:
+        """Whether the values come from decoding."""
+        return next(iter(self.subjects.values())).chance is not None
+
+    @property
+    def effects(self) -> Floats:
+        """Subjects × values. An accuracy is taken less the subject's own chance."""
+        if unknown := [name for name, each in self.subjects.items() if not each.knows_chance]:
+            raise InputError(
+                f"Subjects {listing(unknown)} were decoded without permutations, and their class proportions differ "
+                "between runs, so their chance is not 1/k. Decode them with permutations (100 will do)."
+            )
+        return np.array([each.values - (0 if each.chance is None else each.chance) for each in self.subjects.values()])
+
+    def keep(self, identifiers: Iterable[str]) -> "Cohort":
+        """Keep some subjects."""
+        return replace(self, subjects={name: self.subjects[name] for name in identifiers})
+
+
+def identifier(value: object) -> str:
+    """Spell an identifier without BIDS's prefix.
+
+    >>> identifier("sub-01"), identifier(7.0)
+    ('01', '7')
+    """
+    return as_text(value).strip().removeprefix("sub-")
+
+
+def refuse_duplicates(identifiers: Iterable[str], where: str) -> None:
+    """Refuse a subject that occurs twice."""
+    if repeated := [name for name, count in Counter(identifiers).items() if count > 1]:
+        raise InputError(f"Subjects {listing(repeated)} occur more than once in {where}. Give each subject once.")
+
+
+def by_subject(results: Any, name: str = "results") -> dict[str, Any]:
+    """Load what is saved, and key it by identifier: a dict's keys, or what each item of a list says of itself."""
+    if isinstance(results, Mapping | pd.Series):
+        pairs = [(key, _load(item)) for key, item in results.items()]
+    elif isinstance(results, pd.DataFrame):
+        pairs = list(results.iterrows())
+    elif isinstance(results, Iterable) and not isinstance(results, str | RegionsResult):
+        loaded = [(item, _load(item)) for item in results]
+        pairs = [(_own_identifier(*pair, f"{name}[{number}]"), pair[1]) for number, pair in enumerate(loaded)]
+    else:
+        raise InputError(
+            f"{name} is a {type(results).__name__}. Give a dict from subject to result, or a list of folders."
+        )
+    refuse_duplicates((identifier(key) for key, _ in pairs), name)
+    if len(pairs) < 2:
+        raise InputError(f"{name} has {len(pairs)} subjects. A group needs at least 2.")
+    return dict(sorted(((identifier(key), item) for key, item in pairs), key=lambda pair: pair[0]))
+
+
+def _load(item: Any) -> Any:
+    return load_result(item) if is_path(item) and not Path(item).is_file() else item
+
+
+def _own_identifier(source: Any, result: Any, where: str) -> str:
+    recorded = getattr(result, "settings", {}).get("subject")
+    in_path = re.findall(r"(?:^|[/\\_])sub-([A-Za-z0-9]+)", str(source)) if is_path(source) else []
+    if recorded is None and not in_path:
+        raise InputError(
+            f"{source if is_path(source) else where} does not say whose it is, and subjects are never matched by "
+            "order. Give a dict from subject to result, or put sub-<identifier> in each path."
+        )
+    return in_path[-1] if recorded is None else recorded
+
+
+def as_subject(item: Any, name: str) -> Subject:
+    """Take the values from a result, an image, a number, or numbers by region."""
+    item = item.decoding if isinstance(item, Markers) else item
+    if isinstance(item, SearchlightResult):
+        computed = np.isfinite(item.accuracy)
+        own = Subject(item.accuracy[computed], None, item.space.subset(computed), item.chance[computed], item.null_maps)
+        return replace(own, settings=item.settings, counts=item.counts)
+    if isinstance(item, DecodingResult | RegionsResult):
+        each = item.regions if isinstance(item, RegionsResult) else {WHOLE: item}
+        accuracy, chance = np.array([(one.accuracy, one.chance) for one in each.values()]).T
+        n_null = min(len(one.null) for one in each.values())
+        null = np.array([one.null[:n_null] for one in each.values()]).T
+        return Subject(accuracy, tuple(each), None, chance, null, item.settings, item.counts)
+    if isinstance(item, Mapping) and not all(isinstance(value, Real) for value in item.values()):
+        item = list(item.values())  # the images of two hemispheres
+    if isinstance(item, Real | Mapping | pd.Series):
+        numbers = pd.to_numeric(pd.Series({WHOLE: item} if isinstance(item, Real) else item), errors="coerce")
+        if not np.isfinite(numbers).all():
+            raise InputError(
+                f"Subject {name!r} has the values {listing(numbers)}. Give finite numbers, or leave it out."
+            )
+        return Subject(numbers.to_numpy(float), tuple(map(as_text, numbers.index)))
+    scan = open_image(item.to_image() if hasattr(item, "to_image") else item, f"the map of subject {name!r}")
+    values = read_values(scan, scan.grid, "map")[scan.grid.mask].astype(float)
+    return Subject(values[np.isfinite(values)], None, scan.grid.subset(np.isfinite(values)))
+
+
+def gather(results: Any, name: str = "results") -> Cohort:
+    """Line up the subjects' results."""
+    return align({key: as_subject(item, key) for key, item in by_subject(results, name).items()})
+
+
+def align(subjects: dict[str, Subject]) -> Cohort:
+    """Reduce subjects to what they share, and refuse what cannot be compared."""
+    (first_name, first), everyone = next(iter(subjects.items())), subjects.items()
+    odd = [n for n, s in everyone if (s.space is None, s.chance is None) != (first.space is None, first.chance is None)]
+    if odd:
+        raise InputError(f"Subjects {listing(odd)} have another kind of result than {first_name!r}. Give one kind.")
+    if first.names is not None:
+        return _align_regions(subjects, first.names)
+    if odd := [name for name, each in everyone if not same_grid(each.space, first.space)]:
+        raise InputError(
+            f"The maps of subjects {listing(odd)} are on another grid than that of {first_name!r}. "
+            "Analyse every subject in one standard space, at one resolution."
+        )
+    masks = [each.space.mask for each in subjects.values()]
+    shared, seen = np.logical_and.reduce(masks), np.logical_or.reduce(masks)
+    if not shared.any():
+        raise InputError(f"The maps of subjects {listing(subjects)} have no voxel in common. Check their masks.")
+    text = f"The test covered the {shared.sum():,} voxels that all subjects share, of {seen.sum():,} that any has."
+    notes = [Note("method", "Voxels", text), *([warn("Voxels", text)] if 2 * shared.sum() < seen.sum() else [])]
+    kept = {name: each.take(shared[each.space.mask]) for name, each in everyone}
+    space = first.space.subset(shared[first.space.mask])
+    return Cohort({name: replace(each, space=space) for name, each in kept.items()}, None, space, tuple(notes))
+
+
+def _align_regions(subjects: dict[str, Subject], names: tuple[str, ...]) -> Cohort:
+    own = {name: list(each.names or ()) for name, each in subjects.items()}
+    shared = tuple(region for region in names if all(region in regions for regions in own.values()))
+    lost = [region for region in dict.fromkeys(r for regions in own.values() for r in regions) if region not in shared]
+    if not shared:
+        raise InputError(f"No region occurs in every subject; they have {listing(lost)}. Name the regions alike.")
+    notes = (
+        [warn("Regions", f"Regions {listing(lost)} are missing in some subjects, and were left out.")] if lost else []
+    )
+    kept = {name: each.take([own[name].index(region) for region in shared]) for name, each in subjects.items()}
+    return Cohort({name: replace(each, names=shared) for name, each in kept.items()}, shared, None, tuple(notes))
+
+
+def check_alike(cohort: Cohort) -> list[Note]:
+    """Warn if subjects were analysed in different ways."""
+    notes = []
+    for option in "classes", "model", "across", "radius_mm", "radius_voxels", "cube":
+        values = [each.settings.get(option) for each in cohort.subjects.values()]
+        kinds = {str(sorted(value) if isinstance(value, list) else value) for value in values}
+        if len(kinds) > 1:
+            notes.append(warn("Subjects", f"The subjects' analyses differ in {option}: {listing(sorted(kinds))}."))
+    return notes

@@ -1,0 +1,103 @@
+"""One regressor of a linear model across subjects, tested by permutation and bootstrapped.
+
+Values have a row for each subject. The nuisance includes the intercept, unless that is the regressor.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.floating]
+Ints = NDArray[np.integer]
+N_BOOTSTRAPS = 2000
+_HELD = 1 << 22  # bootstrap values at a time
+
+
+def _basis(matrix: Floats) -> Floats:
+    """Give orthonormal columns that span a matrix, or each of a stack, padded with zeros."""
+    vectors, sizes, _ = np.linalg.svd(matrix, full_matrices=False)
+    return vectors * (sizes > 1e-9 * sizes[..., :1])[..., None, :]
+
+
+def _unit(columns: Floats, before: Floats) -> Floats:
+    """Scale residuals to unit length. What is only rounding becomes 0."""
+    lengths = np.linalg.norm(columns, axis=0)
+    return columns / np.where(lengths > 1e-9 * np.linalg.norm(before, axis=0), lengths, np.inf)
+
+
+@dataclass(frozen=True, eq=False)
+class LinearTest:
+    """The partial correlation of each column with a regressor, which rises with its t."""
+
+    regressor: Floats
+    """Less the nuisance, and of unit length."""
+    nuisance: Floats
+    """Orthonormal columns."""
+    residuals: Floats
+    """Of the values on the nuisance, each of unit length."""
+    df: int
+
+    @classmethod
+    def fit(cls, values: Floats, regressor: Floats, nuisance: Floats) -> "LinearTest":
+        """Take the nuisance out of the values and the regressor."""
+        basis = _basis(nuisance)
+        basis = basis[:, basis.any(axis=0)]
+        x, y = (_unit(each - basis @ (basis.T @ each), each) for each in (regressor[:, None], values))
+        return cls(x[:, 0], basis, y.astype(np.float32 if y.shape[1] > 1000 else float), len(y) - basis.shape[1] - 1)
+
+    def correlations(self, orders: Ints | None = None, signs: Floats | None = None) -> Floats:
+        """Give a row for each reordering or sign flip of the residuals (Freedman and Lane 1983), or the true row."""
+        n, dtype = len(self.regressor), self.residuals.dtype
+        design = np.column_stack([self.regressor, self.nuisance])[np.arange(n)[None] if orders is None else orders]
+        design = (design if signs is None else design * signs[..., None]).astype(dtype)
+        r = design[..., 0] @ self.residuals
+        if signs is not None or np.ptp(self.nuisance, axis=0).max(initial=0) > 1e-9:  # an intercept never moves
+            left = np.ones_like(r)
+            for column in range(1, design.shape[2]):
+                left -= np.square(design[..., column] @ self.residuals)
+            r /= np.sqrt(np.maximum(left, 1e-6))
+        return r
+
+    def to_t(self, r: Floats) -> Floats:
+        """Turn partial correlations into t values. A perfect one stays finite."""
+        return r * np.sqrt(self.df / np.maximum(1 - r * r, 1e-6))
+
+
+def estimate(values: Floats, regressor: Floats, nuisance: Floats, weights: Floats, as_correlation: bool) -> Floats:
+    """Give the regressor's coefficient or partial correlation, for each row of weights on the subjects."""
+    roots = np.sqrt(weights)
+    basis = _basis(roots[..., None] * nuisance)
+    x = roots * regressor
+    x = x - np.einsum("bij,bj->bi", basis, np.einsum("bij,bi->bj", basis, x))
+    squares = np.square(x).sum(axis=1, keepdims=True)
+    products = (x * roots) @ values
+    if not as_correlation:
+        return products / squares
+    left = weights @ np.square(values)
+    floor = 1e-12 * left + 1e-300
+    for column in range(basis.shape[2]):
+        left -= np.square((basis[..., column] * roots) @ values)
+    return np.clip(products / np.sqrt(squares * np.maximum(left, floor)), -1, 1)
+
+
+def bootstrap(
+    values: Floats, regressor: Floats, nuisance: Floats, strata: Ints, as_correlation: bool, rng: np.random.Generator
+) -> Floats:
+    """Resample subjects within strata, and give the 2.5, 5, 95 and 97.5% limits of `estimate`.
+
+    Percentiles are widened for the sample's size (Hesterberg 2015), as plain ones are too narrow in small groups.
+    """
+    from scipy.special import ndtr, stdtrit
+
+    n, design = len(values), np.column_stack([regressor, nuisance])
+    weights = np.zeros((N_BOOTSTRAPS, n))
+    for stratum in np.unique(strata):
+        size = int(np.sum(strata == stratum))
+        weights[:, strata == stratum] = rng.multinomial(size, np.full(size, 1 / size), N_BOOTSTRAPS)
+    rank = np.linalg.matrix_rank(design)
+    weights = weights[np.linalg.matrix_rank(np.sqrt(weights)[..., None] * design) == rank]
+    levels = ndtr(np.sqrt(n / (n - rank)) * stdtrit(n - rank, [0.025, 0.05, 0.95, 0.975]))
+    parts = np.array_split(values, -(-values.shape[1] * N_BOOTSTRAPS // _HELD), axis=1)
+    draws = (np.sort(estimate(part, regressor, nuisance, weights, as_correlation).T.copy()) for part in parts)
+    return np.hstack([each[:, np.round(levels * (len(weights) - 1)).astype(int)].T for each in draws])
