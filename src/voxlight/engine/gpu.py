@@ -76,7 +76,7 @@ class GpuDecoding(Decoding):
         return _STEP_S, _STEP_DECISIONS
 
     def _cost(self, size: Size) -> Cost:
-        """Guess the time on an H100. Tiles follow from it, so it does not look at the card."""
+        """Guess an H100's time from operation counts. Tiles follow from it, so it does not look at the card."""
         n, k = size.n_train, size.n_classes
         shared = 5e-7 + 1e-13 * n * (n + size.n_test) * (size.n_features + 50 * n)
         if not isinstance(self._model, SVM):

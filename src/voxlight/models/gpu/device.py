@@ -7,7 +7,7 @@ from importlib.util import find_spec
 import torch
 
 _HOST_BYTES = 1 << 28
-_MOST_BYTES = 1 << 33  # larger batches are no faster
+_MOST_BYTES = 1 << 33  # holds thousands of spheres, and leaves the rest of a large card to others
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ from voxlight.models.gpu.panel import FINAL, FIRST, INFINITY, NEAR, SETTLED, STE
 from voxlight.models.svm.problems import Problems
 
 MAX_CLASS_SIZE = 14
-"""Beyond it, so much spills from the registers that a shared M is as fast."""
+"""Beyond it, much of the factor spills from the registers."""
 
 MAX_ITERATIONS = 1000
 THREADS = 32
