@@ -48,10 +48,13 @@ def test_exact_tests_are_scipys(seed):
     expected = stats.permutation_test([x], np.mean, permutation_type="samples", alternative="greater", **exact)
     np.testing.assert_allclose(one.p_value, expected.pvalue, atol=1 / 511)
     two, a, b = vx.compare_groups(table(x), people(group=groups)), x[groups == "a"], x[groups == "b"]
-    np.testing.assert_allclose(two.statistic, stats.ttest_ind(a, b).statistic)
+    np.testing.assert_allclose(two.statistic, stats.ttest_ind(a, b, equal_var=False).statistic)
     np.testing.assert_allclose(two.effect, a.mean(axis=0) - b.mean(axis=0))
     size = stats.permutation_test(
-        [a, b], lambda a, b, axis: abs(a.mean(axis) - b.mean(axis)), alternative="greater", **exact
+        [a, b],
+        lambda a, b, axis: abs(stats.ttest_ind(a, b, axis=axis, equal_var=False).statistic),
+        alternative="greater",
+        **exact,
     )
     np.testing.assert_allclose(two.p_value, size.pvalue)
     paired = vx.compare_paired(table(x), regions=[0, 1])
@@ -153,6 +156,24 @@ def test_false_positives_hold_with_a_covariate_that_follows_the_score():
         assert holds([each.p_fwe.min() for each in results]), name
         assert np.mean([(each.low < 0) & (each.high > 0) for each in results]) == pytest.approx(0.955, abs=0.035), name
     assert np.mean([each.bound > 0 for each in found["signs"]]) == pytest.approx(0.95, abs=0.025)
+
+
+def test_a_small_noisy_group_is_not_taken_for_a_different_one():
+    """With a pooled variance the rate would be about 0.2."""
+    x = np.random.default_rng(0).normal(size=(36, 900)) * np.repeat([3, 1], [10, 26])[:, None]
+    result = vx.compare_groups(table(x), people(group=np.repeat(["a", "b"], [10, 26])), n_permutations=500)
+    assert np.mean(result.p_value <= 0.05) == pytest.approx(0.05, abs=0.025)
+
+
+def test_groups_with_covariates_get_aspin_and_welchs_statistic():
+    rng = np.random.default_rng(0)
+    y, age, first = rng.normal(size=15), rng.normal(size=15), np.arange(15) < 6
+    design = np.c_[first, np.ones(15), age]
+    inverse = np.linalg.pinv(design)
+    errors, room = y - design @ inverse @ y, 1 - np.diag(design @ inverse)
+    variance = sum(np.sum(inverse[0, own] ** 2) * np.sum(errors[own] ** 2) / room[own].sum() for own in (first, ~first))
+    result = vx.compare_groups(table(y[:, None]), people(group=~first, age=age), covariates="age", n_permutations=30)
+    assert result.statistic[0] == pytest.approx(inverse[0] @ y / np.sqrt(variance))
 
 
 @pytest.fixture(scope="module")

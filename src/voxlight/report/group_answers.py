@@ -29,7 +29,8 @@ def name_effect(settings: Mapping[str, Any]) -> str:
     if settings["test"] == "correlation":
         return "partial r" if settings["covariates"] else "r"
     plain = "accuracy above chance" if settings["is_accuracy"] else "mean"
-    name = "difference" if settings["test"] in ("between", "paired") else plain
+    pair = settings.get("groups") or settings.get("pair")
+    name = " less ".join(map(quoted, pair)) if pair else plain
     return f"{name} (percentage points)" if settings["is_accuracy"] else name
 
 

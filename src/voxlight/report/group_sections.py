@@ -77,7 +77,7 @@ def map_section(
     """Show the effect at the significant voxels with their clusters, and unless ``brief`` at all voxels."""
     scale = 100 if settings["is_accuracy"] and settings["test"] != "correlation" else 1
     name, limit, peaks = (
-        name_effect(settings),
+        label(name_effect(settings), 70),
         scale * float(np.abs(effect).max()) or 1,
         clusters["feature"].to_numpy()[:20],
     )

@@ -98,11 +98,15 @@ def checks_section(correlations: pd.DataFrame, reliability: pd.DataFrame | None)
 
 def _correlation_table(table: pd.DataFrame, columns: Mapping[str, str], caption: str) -> Table:
     shown = {key: name for key, name in columns.items() if key in table}
+    kind = "partial" if "partial" in shown else "pearson"
+    table, corrected = table.nsmallest(_MOST_ROWS, "pearson_p").sort_index(), f"{kind}_p_fwe"
+    caption += f" The corrected p is of {'the partial' if kind == 'partial' else 'the Pearson'} r."
     rows = [
         [row["region"], row["measure"], row["score"], *(_with_p(row[key], row[f"{key}_p"]) for key in shown)]
-        for row in table.nsmallest(_MOST_ROWS, "pearson_p").sort_index().to_dict("records")
+        for row in table.to_dict("records")
     ]
-    return Table(["Region", "Measure", "Against", *(f"{name} (p)" for name in shown.values())], rows, caption)
+    header = ["Region", "Measure", "Against", *(f"{name} (p)" for name in shown.values()), "p, FWE"]
+    return Table(header, [[*row, p_text(p)] for row, p in zip(rows, table[corrected], strict=True)], caption)
 
 
 def groups_section(measures: pd.DataFrame, above_chance: pd.DataFrame, between: pd.DataFrame | None) -> Section:

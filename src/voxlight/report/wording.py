@@ -34,6 +34,8 @@ def p_text(p: float) -> str:
     """
     if math.isnan(p):
         return "not tested"
+    if p < 9e-6:
+        return f"{p:.1e}"
     digits = 2 - math.floor(math.log10(p))
     while round(p, digits) == ALPHA != p:
         digits += 1

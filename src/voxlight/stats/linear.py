@@ -37,6 +37,8 @@ class LinearTest:
     residuals: Floats
     """Of the values on the nuisance, each of unit length."""
     df: int
+    first: Floats | None = None
+    """1 for the subjects of the first of two groups that each have their own variance, and else 0."""
 
     @classmethod
     def fit(cls, values: Floats, regressor: Floats, nuisance: Floats) -> "LinearTest":
@@ -51,6 +53,8 @@ class LinearTest:
         n, dtype = len(self.regressor), self.residuals.dtype
         design = np.column_stack([self.regressor, self.nuisance])[np.arange(n)[None] if orders is None else orders]
         design = (design if signs is None else design * signs[..., None]).astype(dtype)
+        if self.first is not None:
+            return self._welch(design, self.first[np.arange(n)[None] if orders is None else orders].astype(dtype))
         r = design[..., 0] @ self.residuals
         if signs is not None or np.ptp(self.nuisance, axis=0).max(initial=0) > 1e-9:  # an intercept never moves
             left = np.ones_like(r)
@@ -58,6 +62,19 @@ class LinearTest:
                 left -= np.square(design[..., column] @ self.residuals)
             r /= np.sqrt(np.maximum(left, 1e-6))
         return r
+
+    def _welch(self, design: Floats, first: Floats) -> Floats:
+        """Give the correlation that stands for Welch's t or, with covariates, Aspin and Welch's v."""
+        columns, y = range(design.shape[2]), self.residuals
+        fits, own = [design[..., c] @ y for c in columns], design * first[..., None]
+        overlaps = np.einsum("bic,bid->bcd", own, design)[..., None]
+        squares = first @ np.square(y)
+        for c in columns:
+            squares += fits[c] * (sum(overlaps[:, c, d] * fits[d] for d in columns) - 2 * (own[..., c] @ y))
+        rest = np.square(y).sum(axis=0) - sum(np.square(fit) for fit in fits) - squares
+        weight, df = overlaps[0, 0, 0], first[0].sum() - np.square(own[0]).sum()
+        variance = weight * squares / df + (1 - weight) * rest / (self.df - df)
+        return fits[0] / np.sqrt(np.maximum(self.df * variance, 1e-6) + np.square(fits[0]))
 
     def to_t(self, r: Floats) -> Floats:
         """Turn partial correlations into t values. A perfect one stays finite."""

@@ -59,7 +59,15 @@ def compare_groups(
     labels, chosen = choose_groups(table, by, groups)
     cohort, table = cohort.keep(labels.index), table.loc[labels.index]
     first = (labels == chosen[0]).to_numpy(float)
+    if min(first.sum(), len(first) - first.sum()) < 2:
+        raise InputError(
+            f"Groups {listing(chosen)} have {first.sum():.0f} and {(1 - first).sum():.0f} subjects. Each needs 2."
+        )
     sizes = f"{chosen[0]} (n = {int(first.sum())}) and {chosen[1]} (n = {int(len(first) - first.sum())})"
+    if groups is None:
+        notes.append(
+            Note("choice", "Groups", f"The difference is {chosen[0]} less {chosen[1]}. Order them with groups=.")
+        )
     notes.append(Note("method", "Group", f"{_measure(cohort)} was compared between {sizes}{_adjusted(names)}."))
     hypothesis = Hypothesis("between", cohort.effects, covariate_matrix(table, names), first)
     return permute_subjects(hypothesis, cohort, options, notes, {"by": by, "groups": chosen, "covariates": names})
@@ -126,7 +134,7 @@ def compare_paired(
     table, notes = _rows(cohort, participants, names) if names else (differences.iloc[:, :0], check_alike(first))
     cohort, pair = (
         cohort.keep(table.index),
-        ["the first", "the second"] if regions is None else list(map(as_text, regions)),
+        ["first", "second"] if regions is None else list(map(as_text, regions)),
     )
     text = f"{_measure(cohort)} was compared within {len(table)} subjects ({' less '.join(pair)}){_adjusted(names)}."
     hypothesis = Hypothesis("paired", differences.loc[table.index].to_numpy(), covariate_matrix(table, names))

@@ -1,6 +1,6 @@
 """Group tests that are a linear model: a mean, a difference between groups, or a correlation with a score."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -45,7 +45,7 @@ class Hypothesis:
             )
         if not test.regressor.any():
             raise InputError("The covariates explain the groups or the score in full. Remove the one that does.")
-        return test
+        return replace(test, first=self.regressor) if self.kind == "between" else test
 
     def describe(self, seed: int) -> dict[str, Any]:
         """Give the effect, its 95% interval, and the one-sided 95% bound on its size."""
@@ -76,7 +76,8 @@ def permute_subjects(
     settings = settings | {"n_labelings": len(draws), "exact": exact, "smallest_p": (1 + n_same) / (1 + len(draws))}
     how = "sign flips" if flips else "permutations of subjects"
     how += " (Freedman and Lane 1983)" * bool(hypothesis.covariates.size)
-    text = f"The {'two' if two_sided else 'one'}-sided test used the t statistic under {len(draws):,} {how}."
+    statistic = "Welch's t" if hypothesis.kind == "between" else "the t statistic"
+    text = f"The {'two' if two_sided else 'one'}-sided test used {statistic} under {len(draws):,} {how}."
     fields = {"statistic": test.to_t(observed.astype(float)), "p_value": p_value, "p_fwe": p_fwe}
     return conclude(hypothesis, cohort, options, [*notes, Note("method", "Test", text)], settings, fields)
 
@@ -109,6 +110,17 @@ def conclude(
     text = f"The family-wise error over {'regions' if cohort.space is None else 'the map'} was controlled by {by}. "
     text = text * (hypothesis.values.shape[1] > 1) + "Intervals came from 2,000 bootstrap samples of subjects."
     notes = [*cohort.notes, *notes, Note("method", "Correction", text)]
+    if cohort.space is not None and options.correction == "max" and hypothesis.kind != "prevalence":
+        text = "p_fwe tests each voxel alone. Give correction='tfce', 'cluster' or 'size' to favour extended effects."
+        notes.append(Note("choice", "Correction", text))
+    if hypothesis.kind == "signs" and cohort.is_accuracy:
+        notes.append(
+            Note(
+                "choice",
+                "Test",
+                "Signs were flipped. To show that most people carry information, give method='prevalence'.",
+            )
+        )
     if settings["smallest_p"] >= ALPHA:
         fix = "more subjects" if settings["exact"] else "more subjects or permutations"
         notes.append(
