@@ -123,6 +123,14 @@ def test_lda_on_white_noise_where_shrinkage_is_total():
         assert_agrees(vx.LDA(shrinkage=1), scaled(nearest), white, n_labelings)
 
 
+def test_a_fully_shrunk_small_set_is_the_same_beside_a_large_one():
+    data, _, folds, targets = problem(flat((5, 2), n_features=80))
+    beside, alone = (
+        vx.LDA(1).decide(data, Sets.of(sets), folds, targets) for sets in ([range(6), range(80)], [range(6)])
+    )
+    np.testing.assert_allclose(beside.values[0], alone.values[0], atol=1e-4)
+
+
 @pytest.mark.parametrize(("C", "n_features"), [(0.001, 40), (100, 10), (100, 200)])
 def test_logistic_at_extreme_c(C, n_features):
     assert_agrees(vx.Logistic(C), scaled(logistic(C)), flat((5, 3, 4), 6, n_features), 3, atol=0.02)

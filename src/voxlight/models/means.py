@@ -28,7 +28,7 @@ from voxlight.models.folding import Fit
 from voxlight.models.gram import fill_upper
 
 AUTOMATIC = -1.0
-_MAX_SHRINKAGE = 1 - 1e-6  # λ is infinite at 1
+MAX_SHRINKAGE = 1 - 1e-6  # λ is infinite at 1
 
 
 class _Work(NamedTuple):
@@ -175,7 +175,7 @@ def _shrink(scaled: Floats, features: Ints, n: int, side: int, weight: float, sy
             fourths += lane_sum(norms * norms) * (trace / n) ** 2
         distance = squares - trace * trace / p
         weight = (fourths - squares / n) / distance if distance > 1e-6 * squares else 0.0
-    weight = min(max(weight, 1e-6), _MAX_SHRINKAGE)
+    weight = min(max(weight, 1e-6), MAX_SHRINKAGE)
     return weight / (1 - weight) * trace / p, n / (1 - weight)
 
 
@@ -203,17 +203,18 @@ def _multiply_out(
         for j in range(row.size):
             row[j] = wide[j]
             if dual_ridge:
-                own = _dot(work.means[i], work.means[j], n) if direct else 1.0 * (i == j)
-                row[j] = own - 1 / n - dual_ridge * wide[j]
+                own = _dot(work.means[i], work.means[j], n, 1 / n) if direct else (i == j) - 1 / n
+                row[j] = own - dual_ridge * wide[j]
     if not direct:
         multiply(work.products, work.means.T, work.narrow, None, n, (0, n_rows), (0, width), 0)
 
 
 @helper
-def _dot(a: Floats, b: Floats, n: int) -> float:
+def _dot(a: Floats, b: Floats, n: int, centre: float) -> float:
+    """Multiply two rows less a centre. It is taken out first, exactly as from the probes, as Γ can be tiny."""
     total = 0.0
     for i in range(n):
-        total += np.float64(a[i]) * b[i]
+        total += (np.float64(a[i]) - centre) * (np.float64(b[i]) - centre)
     return total
 
 
@@ -223,7 +224,7 @@ def _gamma(row: int, other: int, shape: tuple[int, int, bool, bool, bool], work:
     if not needs_means:
         return 0.0
     products = work.products[row, whole_vectors(n_test) :]
-    return np.float64(products[other]) if direct else _dot(products, work.means[other], n)
+    return np.float64(products[other]) if direct else _dot(products, work.means[other], n, 0.0)
 
 
 @helper

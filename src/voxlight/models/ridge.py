@@ -38,7 +38,7 @@ class Ridge:
         describe_scaling(self.scaling)
 
     def describe(self) -> str:
-        penalty = "the number of features" if self._penalty() == AUTOMATIC else f"{self._penalty():g}"
+        penalty = "the number of features" if self.fixed_penalty() == AUTOMATIC else f"{self.fixed_penalty():g}"
         return f"a ridge classifier (penalty = {penalty}, {describe_scaling(self.scaling)})"
 
     def cost(self, size: Size) -> Cost:
@@ -46,10 +46,11 @@ class Ridge:
 
     def decide(self, data: Data, sets: Sets, folds: Sequence[Fold], targets: Targets) -> Decisions:
         return decide_by_fold(
-            lambda fit: fit_means(fit, False, self._penalty()), self.scaling, data, sets, folds, targets
+            lambda fit: fit_means(fit, False, self.fixed_penalty()), self.scaling, data, sets, folds, targets
         )
 
-    def _penalty(self) -> float:
+    def fixed_penalty(self) -> float:
+        """Give the penalty, or `AUTOMATIC` where it is each set's number of features."""
         return float(self.penalty or (1 if self.scaling == "unit" else AUTOMATIC))
 
 

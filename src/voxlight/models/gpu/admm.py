@@ -11,7 +11,7 @@ from torch import Tensor
 
 from voxlight.models.gpu.grams import factor, invert
 from voxlight.models.residuals import RIDGE
-from voxlight.models.svm.admm import _RELAXATION, FIRST_TOLERANCE, REVIEW, RHO, SLACK
+from voxlight.models.svm.admm import FIRST_TOLERANCE, RELAXATION, REVIEW, RHO, SLACK
 from voxlight.models.svm.problems import TOLERANCE
 
 MAX_ITERATIONS = 2000
@@ -70,7 +70,7 @@ def _advance(matrix: Tensor, v: Tensor, y: Tensor, low: Tensor, high: Tensor, co
         z = v.clamp(low, high)
         u = torch.add(y, z, alpha=2).sub_(v)
         x = u @ matrix
-        v = v.sub_(z.sub_(x), alpha=_RELAXATION)
+        v = v.sub_(z.sub_(x), alpha=RELAXATION)
     return v, x, u
 
 

@@ -6,7 +6,7 @@ from torch import Tensor
 from voxlight.models.base import Targets
 from voxlight.models.gpu.device import Device
 from voxlight.models.gpu.grams import invert
-from voxlight.models.means import _MAX_SHRINKAGE, AUTOMATIC
+from voxlight.models.means import AUTOMATIC, MAX_SHRINKAGE
 from voxlight.models.ridge import LDA, Ridge
 
 
@@ -31,7 +31,7 @@ class Means:
         if isinstance(model, LDA):
             ridge, gain = _shrink(grams[:, :n], sizes, model.shrinkage)
         else:
-            ridge = sizes if model._penalty() == AUTOMATIC else torch.full_like(sizes, model._penalty())
+            ridge = sizes if model.fixed_penalty() == AUTOMATIC else torch.full_like(sizes, model.fixed_penalty())
             gain = torch.full_like(sizes, 2 * n / k)
         hat, gain = grams @ invert(grams[:, :n], ridge), gain[:, None, None, None]
         probes = self._probes.transpose(0, 1).reshape(n, -1)
@@ -57,7 +57,7 @@ def _shrink(gram: Tensor, sizes: Tensor, shrinkage: float | None) -> tuple[Tenso
         weight = torch.where(distance > 1e-6 * squares, (norms.square().sum(1) - squares / n) / distance, 0.0)
     else:
         weight = torch.full_like(trace, shrinkage)
-    weight = weight.clamp(1e-6, _MAX_SHRINKAGE)
+    weight = weight.clamp(1e-6, MAX_SHRINKAGE)
     return torch.where(trace > 0, weight / (1 - weight) * trace / sizes, 1.0), n / (1 - weight)
 
 

@@ -10,13 +10,13 @@ import triton.language as tl
 from torch import Tensor
 
 from voxlight.models.gpu import admm
-from voxlight.models.svm.admm import _RELAXATION, FIRST_TOLERANCE, SLACK
+from voxlight.models.svm.admm import FIRST_TOLERANCE, RELAXATION, SLACK
 from voxlight.models.svm.problems import TOLERANCE
 
 SHAPES = {16: (16, 1, 255), 32: (16, 1, 255), 64: (32, 4, 255), 128: (32, 8, 255), 256: (32, 8, 255)}
 """For each padded number of samples, the problems in a panel, its warps, and the registers of a thread."""
 
-STEP, FIRST, FINAL, NEAR = (tl.constexpr(value) for value in (_RELAXATION, FIRST_TOLERANCE, TOLERANCE, SLACK))
+STEP, FIRST, FINAL, NEAR = (tl.constexpr(value) for value in (RELAXATION, FIRST_TOLERANCE, TOLERANCE, SLACK))
 SETTLED = tl.constexpr(FIRST_TOLERANCE / 4)
 """A problem goes on while others in its panel do, which costs nothing, until its gap is this small."""
 INFINITY = tl.constexpr(float("inf"))

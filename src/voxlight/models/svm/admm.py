@@ -31,7 +31,7 @@ SLACK = 1e-4
 FIRST_TOLERANCE = 0.8 * TOLERANCE
 """For the test without K, which leaves room for the rounding that the test with K will show."""
 
-_RELAXATION = 1.75
+RELAXATION = 1.75
 
 
 @helper
@@ -55,7 +55,7 @@ def advance(state: Floats, stop: int) -> None:
     """Update v and u, given x = Mu."""
     for i in range(0, stop, LANES):
         cap, v = load(state, CAP, i), load(state, V, i)
-        v += _RELAXATION * (load(state, X, i) - _clip(v, cap))
+        v += RELAXATION * (load(state, X, i) - _clip(v, cap))
         store(state, v, V, i)
         store(state, load(state, Y, i) - v + 2.0 * _clip(v, cap), U, i)
 
