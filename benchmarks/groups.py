@@ -1,6 +1,6 @@
 """Time a group's permutation test beside nilearn's ``permuted_ols``, each on one core.
 
-    python benchmarks/groups.py
+    python benchmarks/groups.py [max] [tfce]
 
 30 simulated subjects × 50,000 voxels × 10,000 permutations of a score. nilearn runs fewer permutations, twice, and
 its time for one more is scaled up. voxlight's time includes its bootstrap intervals.
@@ -32,11 +32,13 @@ if __name__ == "__main__":
     masker = NiftiMasker(nib.Nifti1Image(space.mask.astype(np.uint8), space.affine)).fit()
     header("Correction", "nilearn", "voxlight", "Ratio (target)")
     with threadpool_limits(1):
-        for name, count, target in ("max", 300, 5), ("tfce", 10, 10):
+        for name, count, target in ("max", 3000, 5), ("tfce", 10, 10):
+            if name not in (sys.argv[1:] or [name]):
+                continue
             peer = partial(
                 permuted_ols, score[:, None], data, masker=masker, tfce=name == "tfce", random_state=0, verbose=0
             )
-            few, many = (timed(partial(peer, n_perm=n)) for n in (1, 1 + count))
+            few, many = (timed(partial(peer, n_perm=n)) for n in (2, 2 + count))
             theirs = few + (many - few) / count * N_PERMUTATIONS
             ours(correction=name, n_permutations=20)
             seconds = timed(partial(ours, correction=name, n_permutations=N_PERMUTATIONS))

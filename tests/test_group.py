@@ -158,6 +158,15 @@ def test_false_positives_hold_with_a_covariate_that_follows_the_score():
     assert np.mean([each.bound > 0 for each in found["signs"]]) == pytest.approx(0.95, abs=0.025)
 
 
+def test_many_voxels_in_single_precision_agree_with_few_in_double():
+    rng = np.random.default_rng(0)
+    x, rows = 1e-20 * rng.normal(500, 1, (12, 1100)), people(score=rng.normal(size=12), group=list("ab") * 6)
+    for test, column in (vx.correlate, "score"), (vx.compare_groups, "group"):
+        many, few = (test(table(x[:, :n]), rows, column, n_permutations=300) for n in (1100, 9))
+        for name in "statistic", "low", "bound", "p_value":
+            np.testing.assert_allclose(getattr(many, name)[:9], getattr(few, name), rtol=1e-3)
+
+
 def test_a_small_noisy_group_is_not_taken_for_a_different_one():
     """With a pooled variance the rate would be about 0.2."""
     x = np.random.default_rng(0).normal(size=(36, 900)) * np.repeat([3, 1], [10, 26])[:, None]

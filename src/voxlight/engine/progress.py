@@ -2,8 +2,11 @@
 
 import logging
 import sys
+from threading import current_thread
 from time import monotonic
 
+WORKER = "voxlight"
+"""The name of the engine's threads."""
 _LONG_S = 3.0
 _LOG_EVERY_S = 10.0
 
@@ -28,6 +31,7 @@ class Progress:
     def __init__(self, title: str, n_steps: int, guess_s: float) -> None:
         self._title, self._n_steps, self._guess_s = title, n_steps, guess_s
         self._silent = logging.getLogger("voxlight").level > logging.INFO or sys.stderr is None
+        self._silent |= current_thread().name.startswith(WORKER)  # work within work that is already reported
         self._redraws = not self._silent and (sys.stderr.isatty() or "ipykernel" in sys.modules)
         self._done, self._announced, self._drawn = 0, False, False
         self._start = self._first_done = monotonic()

@@ -10,7 +10,7 @@ from typing import TypeVar
 from threadpoolctl import threadpool_limits
 
 from voxlight.data.errors import whole_number
-from voxlight.engine.progress import Progress
+from voxlight.engine.progress import WORKER, Progress
 
 T = TypeVar("T")
 MAX_WORKERS = 1024
@@ -36,7 +36,7 @@ def map_in_threads(
     Even one worker is a thread, so that the caller's thread is free to take Ctrl-C. Leaving the block
     drops the tasks that have not begun, and does not wait for the others.
     """
-    pool = ThreadPoolExecutor(workers, thread_name_prefix="voxlight")
+    pool = ThreadPoolExecutor(workers, thread_name_prefix=WORKER)
     submitted, progress = map(pool.submit, tasks), Progress(title, n_tasks, seconds / min(workers, n_tasks))
 
     def results() -> Iterator[T]:

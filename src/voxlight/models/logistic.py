@@ -43,6 +43,7 @@ TOLERANCE = 5e-4
 """On the training log-odds."""
 MAX_ITERATIONS = 2000
 _RHO, _RELAXATION = 0.35, 1.75
+_PATIENCE, _RISE = 32, 4.0  # after so many iterations, ρ rises by so much
 _Y, _WEIGHT, _V, _Z, _U, _MU, _P, _STEP = range(8)
 
 
@@ -106,10 +107,9 @@ def _solve(
     n, k, failures = grams.n, weights.shape[1], 0
     together = state.shape[1] // k
     for s in range(len(out)):
-        rho = _RHO * k * residuals.mean_pivot(grams, s, C, room)
-        residuals.build(grams, s, rho, room)
+        first_rho, built = _RHO * k * residuals.mean_pivot(grams, s, C, room), 0.0
         for start in range(0, len(labels), together):
-            count = min(together, len(labels) - start)
+            count, rho, done = min(together, len(labels) - start), first_rho, False
             for row in range(count * k):
                 own = labels[start + row // k]
                 for i in range(0, n, LANES):
@@ -120,7 +120,20 @@ def _solve(
                         own[i] == row % k,
                         rho * weights[start + row // k, own[i]],
                     )
-            failures += count * (not _iterate(room, residuals.rank_of(grams, s), n, k, count * k, state))
+            # A strong signal flattens the loss, which calls for a higher ρ. Only the true labels have one.
+            for limit in (_PATIENCE if start == 0 else MAX_ITERATIONS), np.intp(MAX_ITERATIONS):
+                if rho != built:
+                    residuals.build(grams, s, rho, room)
+                built, done = rho, _iterate(room, residuals.rank_of(grams, s), n, k, count * k, limit, state)
+                if done or limit == MAX_ITERATIONS:
+                    break
+                rho *= _RISE
+                for row in range(count * k):
+                    for i in range(0, n, LANES):
+                        z = load(state, _Z, row, i)
+                        store(state, z + (load(state, _V, row, i) - z) * _RISE, _V, row, i)
+                        store(state, load(state, _WEIGHT, row, i) * _RISE, _WEIGHT, row, i)
+            failures += count * (not done)
             multiply(scores, state[_MU].T, grams.matrices[s], None, n, (0, count * k), (n, n + grams.n_test), 0)
             for row in range(count * k):
                 bias, c = 0.0, row % k
@@ -134,8 +147,8 @@ def _solve(
 
 
 @helper
-def _iterate(room: Residuals, rank: int, n: int, k: int, n_rows: int, state: Floats) -> bool:
-    for _ in range(MAX_ITERATIONS):
+def _iterate(room: Residuals, rank: int, n: int, k: int, n_rows: int, limit: int, state: Floats) -> bool:
+    for _ in range(limit):
         error = splat(0.0)
         for first in range(0, n_rows, k):
             for i in range(0, n, LANES):

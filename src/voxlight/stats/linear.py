@@ -3,6 +3,7 @@
 Values have a row for each subject. The nuisance includes the intercept, unless that is the regressor.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,7 +12,11 @@ from numpy.typing import NDArray
 Floats = NDArray[np.floating]
 Ints = NDArray[np.integer]
 N_BOOTSTRAPS = 2000
-_HELD = 1 << 22  # bootstrap values at a time
+_COLUMNS = 64  # bootstrapped at a time, which stay in cache
+
+
+def _precision(values: Floats) -> type:
+    return np.float32 if values.shape[1] > 1000 else np.float64
 
 
 def _basis(matrix: Floats) -> Floats:
@@ -46,7 +51,7 @@ class LinearTest:
         basis = _basis(nuisance)
         basis = basis[:, basis.any(axis=0)]
         x, y = (_unit(each - basis @ (basis.T @ each), each) for each in (regressor[:, None], values))
-        return cls(x[:, 0], basis, y.astype(np.float32 if y.shape[1] > 1000 else float), len(y) - basis.shape[1] - 1)
+        return cls(x[:, 0], basis, y.astype(_precision(y)), len(y) - basis.shape[1] - 1)
 
     def correlations(self, orders: Ints | None = None, signs: Floats | None = None) -> Floats:
         """Give a row for each reordering or sign flip of the residuals (Freedman and Lane 1983), or the true row."""
@@ -81,27 +86,37 @@ class LinearTest:
         return r * np.sqrt(self.df / np.maximum(1 - r * r, 1e-6))
 
 
-def estimate(values: Floats, regressor: Floats, nuisance: Floats, weights: Floats, as_correlation: bool) -> Floats:
-    """Give the regressor's coefficient or partial correlation, for each row of weights on the subjects."""
+def estimator(regressor: Floats, nuisance: Floats, weights: Floats, as_correlation: bool) -> Callable[[Floats], Floats]:
+    """Make a function from values to the regressor's coefficient or partial correlation.
+
+    It gives a row for each column of values, and a column for each row of weights on the subjects.
+    """
     roots = np.sqrt(weights)
     basis = _basis(roots[..., None] * nuisance)
     x = roots * regressor
     x = x - np.einsum("bij,bj->bi", basis, np.einsum("bij,bi->bj", basis, x))
-    squares = np.square(x).sum(axis=1, keepdims=True)
-    products = (x * roots) @ values
-    if not as_correlation:
-        return products / squares
-    left = weights @ np.square(values)
-    floor = 1e-12 * left + 1e-300
-    for column in range(basis.shape[2]):
-        left -= np.square((basis[..., column] * roots) @ values)
-    return np.clip(products / np.sqrt(squares * np.maximum(left, floor)), -1, 1)
+    x *= roots / np.square(x).sum(axis=1, keepdims=True) ** (0.5 if as_correlation else 1)
+    matrices = np.ascontiguousarray([x.T, weights.T, *(basis * roots[..., None]).T])
+    single = matrices.astype(np.float32)
+
+    def estimate(values: Floats) -> Floats:
+        own = single if values.dtype == np.float32 else matrices
+        products = values.T @ own[0]
+        if as_correlation:
+            left = np.square(values.T) @ own[1]
+            for matrix in own[2:]:
+                fit = values.T @ matrix
+                left -= np.square(fit, out=fit)
+            products /= np.sqrt(np.maximum(left, np.square(products) + np.finfo(left.dtype).tiny, out=left), out=left)
+        return products
+
+    return estimate
 
 
 def bootstrap(
     values: Floats, regressor: Floats, nuisance: Floats, strata: Ints, as_correlation: bool, rng: np.random.Generator
 ) -> Floats:
-    """Resample subjects within strata, and give the 2.5, 5, 95 and 97.5% limits of `estimate`.
+    """Resample subjects within strata, and give the 2.5, 5, 95 and 97.5% limits of the `estimator`.
 
     Percentiles are widened for the sample's size (Hesterberg 2015), as plain ones are too narrow in small groups.
     """
@@ -115,6 +130,16 @@ def bootstrap(
     rank = np.linalg.matrix_rank(design)
     weights = weights[np.linalg.matrix_rank(np.sqrt(weights)[..., None] * design) == rank]
     levels = ndtr(np.sqrt(n / (n - rank)) * stdtrit(n - rank, [0.025, 0.05, 0.95, 0.975]))
-    parts = np.array_split(values, -(-values.shape[1] * N_BOOTSTRAPS // _HELD), axis=1)
-    draws = (np.sort(estimate(part, regressor, nuisance, weights, as_correlation).T.copy()) for part in parts)
-    return np.hstack([each[:, np.round(levels * (len(weights) - 1)).astype(int)].T for each in draws])
+    places, estimate = (
+        np.round(levels * (len(weights) - 1)).astype(int),
+        estimator(regressor, nuisance, weights, as_correlation),
+    )
+    if np.ptp(regressor):  # the nuisance has the intercept, so centring changes nothing, and spares float32
+        values = values - values.mean(axis=0)
+    sizes = np.abs(values).max(axis=0) + 1e-300
+    values, limits = (values / sizes).astype(_precision(values)), []
+    for start in range(0, values.shape[1], _COLUMNS):
+        draws = estimate(values[:, start : start + _COLUMNS])
+        draws.sort()
+        limits.append(draws[:, places])
+    return np.vstack(limits).T * (np.ones(1) if as_correlation else sizes)

@@ -5,6 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from voxlight.jit.compiler import kernel
+from voxlight.jit.vectors import LANES, lane_max, larger, load, smaller
+
 Floats = NDArray[np.floating]
 _TIE_BREAK = 1e-9  # far below the step between two scores, and far above rounding
 
@@ -21,6 +24,25 @@ def p_against(observed: Floats, null: Floats) -> Floats:
     [0.25, 0.75]
     """
     return (len(null) - np.searchsorted(np.sort(null), observed) + 1) / (len(null) + 1)
+
+
+@kernel
+def count_and_top(null: Floats, observed: Floats, two_sided: bool, counts: NDArray[np.int32], tops: Floats) -> None:
+    """Count the rows of the null that reach each observed value, and write each row's largest, in one pass."""
+    lanes = LANES * 4 // null.itemsize
+    whole = null.shape[1] // lanes * lanes
+    for row in range(len(null)):
+        values, top = null[row], -np.inf
+        for i in range(values.size):
+            counts[i] += np.int32((abs(values[i]) if two_sided else values[i]) >= observed[i])
+        if whole:
+            high = low = load(values, 0)
+            for i in range(0, whole, lanes):
+                high, low = larger(high, load(values, i)), smaller(low, load(values, i))
+            top = lane_max(larger(high, 0.0 - low) if two_sided else high)
+        for value in values[whole:]:
+            top = max(top, abs(value) if two_sided else value)
+        tops[row] = top
 
 
 class Tally:

@@ -14,7 +14,7 @@ from voxlight.design.plan import MAX_PERMUTATIONS
 from voxlight.engine.threads import count_workers, map_in_threads
 from voxlight.jit.vectors import Floats
 from voxlight.stats.clusters import cluster_mass, tfce
-from voxlight.stats.permutation import p_against
+from voxlight.stats.permutation import count_and_top, p_against
 
 CORRECTIONS = {
     "max": "the largest statistic",
@@ -73,11 +73,11 @@ def infer(null: Null, space: Any, options: Options) -> tuple[Floats, Floats]:
     enhance = size if options.correction == "max" else _enhancer(null, space, options)
     observed, n = _less_ties(size(null.observed)), len(null.observed)
 
-    def step(place: slice) -> tuple[Floats, Floats]:
-        rows = null.draw(place)
-        sizes = size(rows)
-        highest = sizes.max(axis=1) if options.correction == "max" else np.array([enhance(row).max() for row in rows])
-        return (sizes >= observed).sum(axis=0, dtype=np.int32), highest
+    def step(place: slice) -> tuple[np.ndarray, Floats]:
+        rows = np.ascontiguousarray(null.draw(place))
+        exceeding, highest = np.zeros(n, np.int32), np.empty(len(rows))
+        count_and_top(rows, observed.astype(rows.dtype), null.two_sided, exceeding, highest)
+        return exceeding, highest if options.correction == "max" else np.array([enhance(row).max() for row in rows])
 
     together, seconds = max(_HELD // n // (1 if options.correction == "max" else 4), 1), 2e-9 * n * null.n_draws
     tasks = [partial(step, slice(start, start + together)) for start in range(0, null.n_draws, together)]

@@ -14,7 +14,7 @@ from voxlight.design.permutations import Exchange
 from voxlight.jit.vectors import Floats
 from voxlight.report.wording import ALPHA
 from voxlight.results.group import GroupResult
-from voxlight.stats.linear import LinearTest, bootstrap, estimate
+from voxlight.stats.linear import LinearTest, bootstrap, estimator
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +54,7 @@ class Hypothesis:
         low, lower, upper, high = bootstrap(
             self.values, x, nuisance, strata, is_score, np.random.default_rng([seed, 1])
         )
-        effect = estimate(self.values, x, nuisance, np.ones((1, len(x))), is_score)[0]
+        effect = estimator(x, nuisance, np.ones((1, len(x))), is_score)(self.values)[:, 0]
         bound = np.maximum(upper, -lower) if self.kind in ("between", "paired", "correlation") else upper
         return {"effect": effect, "low": low, "high": high, "bound": bound}
 
