@@ -208,6 +208,7 @@ def test_patterns_without_a_grid_are_refused():
 
 def test_ctrl_c_reaches_a_script_at_once():
     script = (
+        "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)\n"  # background jobs ignore it
         "import voxlight as vx, cases; patterns = cases.volume((9, 9), 12, (20, 20, 20))\n"
         "vx.searchlight(cases.volume(), n_permutations=20); vx.searchlight(cases.volume(), n_permutations=0)\n"
         "print('ready', flush=True); vx.searchlight(patterns)"
