@@ -1,7 +1,6 @@
 """The result of decoding one set of features."""
 
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
@@ -11,17 +10,15 @@ from numpy.typing import NDArray
 from voxlight.data.errors import InputError, unknown
 from voxlight.data.notes import Note
 from voxlight.data.surface import Space, Surface
-from voxlight.io.output import Folder
-from voxlight.report.answers import decoding_answer, subject, warning_count
+from voxlight.report.answers import decoding_answer, subject
 from voxlight.report.page import Answer, Page
 from voxlight.report.wording import p_text, percent
-from voxlight.results.archive import same
-from voxlight.results.saving import save_result
+from voxlight.results.saving import Result
 from voxlight.results.versions import software_versions
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class DecodingResult:
+class DecodingResult(Result):
     """How well a classifier told the classes apart in held-out data.
 
     Attributes
@@ -178,23 +175,3 @@ class DecodingResult:
         maps = np.full((len(values), self.n_features), np.nan)
         maps[:, self.features] = values
         return maps[0] if len(maps) == 1 else maps
-
-    def save(self, folder: Folder) -> Path:
-        """Write ``report.html``, ``summary.json``, tables, and an exact copy for `load_result`.
-
-        Parameters
-        ----------
-        folder : path
-            An earlier result there is replaced. Files that voxlight did not write never are.
-
-        Returns
-        -------
-        folder : Path
-        """
-        return save_result(self, folder)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, DecodingResult) and same(self, other)
-
-    def __repr__(self) -> str:
-        return f"DecodingResult({self.answer.sentence}{warning_count(self.notes)})"

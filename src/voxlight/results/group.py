@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
@@ -12,13 +11,10 @@ from numpy.typing import NDArray
 from voxlight.data.errors import InputError, unknown
 from voxlight.data.notes import Note
 from voxlight.design.neighborhoods import touching
-from voxlight.io.output import Folder
-from voxlight.report.answers import warning_count
 from voxlight.report.group_answers import CLAIMS, group_answer
 from voxlight.report.page import Answer, Page
 from voxlight.report.wording import ALPHA, p_text
-from voxlight.results.archive import same
-from voxlight.results.saving import save_result
+from voxlight.results.saving import Result
 from voxlight.results.versions import software_versions
 from voxlight.stats.clusters import label_clusters, tabulate_clusters
 from voxlight.stats.permutation import adjust_fdr
@@ -27,7 +23,7 @@ Values = NDArray[np.floating]
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class GroupResult:
+class GroupResult(Result):
     """A test across subjects, in each region (``names``) or at each voxel that they share (``space``).
 
     Attributes
@@ -190,10 +186,6 @@ class GroupResult:
             )
         return Page("Group", self.answer, facts, [body, group_sections.subjects_section(self.subjects)])
 
-    def save(self, folder: Folder) -> Path:
-        """Write the report, tables or maps, and an exact copy, as `DecodingResult.save` does."""
-        return save_result(self, folder)
-
     @property
     def _one_sided(self) -> bool:
         return self.settings["test"] in ("signs", "permutations", "prevalence")
@@ -208,9 +200,3 @@ class GroupResult:
         graph, ranks, positive = touching(self.space, order), np.arange(len(order), 0.0, -1), self.statistic[order] > 0
         labels = label_clusters(ranks * positive, graph) - label_clusters(ranks * ~positive, graph)
         return order, pd.factorize(labels)[0] + 1
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, GroupResult) and same(self, other)
-
-    def __repr__(self) -> str:
-        return f"GroupResult({self.answer.sentence}{warning_count(self.notes)})"

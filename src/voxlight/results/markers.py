@@ -1,7 +1,6 @@
 """One subject's markers."""
 
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
@@ -10,17 +9,14 @@ from numpy.typing import NDArray
 
 from voxlight.data.errors import unknown
 from voxlight.data.notes import Note
-from voxlight.io.output import Folder
-from voxlight.report.answers import warning_count
 from voxlight.report.page import Answer, Page, Section
-from voxlight.results.archive import same
 from voxlight.results.regions import RegionsResult
-from voxlight.results.saving import save_result
+from voxlight.results.saving import Result
 from voxlight.results.versions import software_versions
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Markers:
+class Markers(Result):
     """What `markers` measured in one subject.
 
     Attributes
@@ -68,13 +64,3 @@ class Markers:
         page, text = self.decoding.page(), "What a group analysis relates to symptoms. Only accuracy is tested here."
         section = Section("Markers", text, [number_table("Region", self.measures, "{:.3f}".format)])
         return replace(page, title="Markers", sections=[section, *page.sections])
-
-    def save(self, folder: Folder) -> Path:
-        """Write the report, ``measures.tsv`` and an exact copy, as `DecodingResult.save` does."""
-        return save_result(self, folder)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Markers) and same(self, other)
-
-    def __repr__(self) -> str:
-        return f"Markers({self.answer.sentence}{warning_count(self.notes)})"

@@ -1,7 +1,6 @@
 """The result of decoding several regions."""
 
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any, ClassVar
 
 import pandas as pd
@@ -9,19 +8,17 @@ import pandas as pd
 from voxlight.data.errors import unknown
 from voxlight.data.notes import Note
 from voxlight.data.tables import as_text
-from voxlight.io.output import Folder
-from voxlight.report.answers import regions_answer, subject, warning_count
+from voxlight.report.answers import regions_answer, subject
 from voxlight.report.page import Answer, Page
 from voxlight.report.wording import ALPHA, p_text, percent
-from voxlight.results.archive import same
 from voxlight.results.decoding import DecodingResult
-from voxlight.results.saving import save_result
+from voxlight.results.saving import Result
 from voxlight.results.versions import software_versions
 from voxlight.stats.permutation import adjust_fdr
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class RegionsResult:
+class RegionsResult(Result):
     """How well a classifier told the classes apart in each region. ``result[name]`` is one region's result.
 
     Attributes
@@ -104,10 +101,6 @@ class RegionsResult:
         ]
         return Page("Decoding in regions", self.answer, facts, body)
 
-    def save(self, folder: Folder) -> Path:
-        """Write the report, the tables and an exact copy, as `DecodingResult.save` does."""
-        return save_result(self, folder)
-
     def __getitem__(self, name: object) -> DecodingResult:
         if as_text(name) not in self.regions:
             raise unknown("region", name, self.regions)
@@ -115,9 +108,3 @@ class RegionsResult:
 
     def __iter__(self) -> Any:
         return iter(self.regions)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, RegionsResult) and same(self, other)
-
-    def __repr__(self) -> str:
-        return f"RegionsResult({self.answer.sentence}{warning_count(self.notes)})"

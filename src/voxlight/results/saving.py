@@ -1,23 +1,25 @@
 """Save any result: one that lists its maps, tables, key numbers and report page."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any, ClassVar, Protocol
+from typing import Any, ClassVar
 
 from voxlight.data.notes import Note
 from voxlight.data.surface import Surface
 from voxlight.io.output import Folder, check_folder, checksum, write_folder
 from voxlight.io.output_formats import json_bytes, map_file_names, map_files, tsv_bytes
-from voxlight.report.page import Page, render
-from voxlight.results.archive import pack
+from voxlight.report.answers import warning_count
+from voxlight.report.page import Answer, Page, render
+from voxlight.results.archive import pack, same
 
 FORMAT_VERSION = 1
 SUMMARY, ARCHIVE, REPORT = "summary.json", "result.npz", "report.html"
 
 
-class Result(Protocol):
-    """What a result dataclass offers to be saved. Its fields are all stored, without being listed.
+class Result(ABC):
+    """The base of the result dataclasses. Their fields are all stored, without being listed.
 
     `MAPS` names what its ``to_image`` method takes, and `TABLES` its attributes that are DataFrames.
     Each gets a file, unless the attribute is None, or for a map its ``space`` is.
@@ -25,15 +27,37 @@ class Result(Protocol):
 
     MAPS: ClassVar[tuple[str, ...]]
     TABLES: ClassVar[tuple[str, ...]]
+    notes: tuple[Note, ...]
+    settings: dict[str, Any]
+    versions: dict[str, str]
 
     @property
-    def notes(self) -> tuple[Note, ...]: ...
-    @property
-    def settings(self) -> dict[str, Any]: ...
-    @property
-    def versions(self) -> dict[str, str]: ...
+    @abstractmethod
+    def answer(self) -> Answer: ...
+    @abstractmethod
     def summary(self) -> dict[str, Any]: ...
+    @abstractmethod
     def page(self) -> Page: ...
+
+    def save(self, folder: Folder) -> Path:
+        """Write ``report.html``, ``summary.json``, the maps and tables, and an exact copy for `load_result`.
+
+        Parameters
+        ----------
+        folder : path
+            An earlier result there is replaced. Files that voxlight did not write never are.
+
+        Returns
+        -------
+        folder : Path
+        """
+        return save_result(self, folder)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, type(self)) and same(self, other)
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.answer.sentence}{warning_count(self.notes)})"
 
 
 def check_destination(kind: type[Result], folder: Folder) -> None:

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
@@ -14,12 +13,10 @@ from voxlight.data.notes import Note
 from voxlight.data.space import Volume
 from voxlight.data.surface import Space
 from voxlight.design.neighborhoods import touching
-from voxlight.io.output import Folder
-from voxlight.report.answers import searchlight_answer, subject, warning_count
+from voxlight.report.answers import searchlight_answer, subject
 from voxlight.report.page import Answer, Page
 from voxlight.report.wording import ALPHA, p_text, percent
-from voxlight.results.archive import same
-from voxlight.results.saving import save_result
+from voxlight.results.saving import Result
 from voxlight.results.versions import software_versions
 from voxlight.stats.clusters import label_clusters, tabulate_clusters
 from voxlight.stats.peaks import best_first, find_peaks
@@ -32,7 +29,7 @@ _OPTIMISTIC = (
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class SearchlightResult:
+class SearchlightResult(Result):
     """How well a classifier told the classes apart in a sphere around each voxel, or a disc around each vertex.
 
     Maps have shape (n_features,), with voxels in C order as ``image[mask]``, and NaN where not computed.
@@ -216,20 +213,6 @@ class SearchlightResult:
         title = f"Searchlight, radius {radius_mm:g} mm" if radius_mm else "Searchlight"
         return Page(title, self.answer, facts, body)
 
-    def save(self, folder: Folder) -> Path:
-        """Write ``report.html``, ``summary.json``, maps, tables, and an exact copy for `load_result`.
-
-        Parameters
-        ----------
-        folder : path
-            An earlier result there is replaced. Files that voxlight did not write never are.
-
-        Returns
-        -------
-        folder : Path
-        """
-        return save_result(self, folder)
-
     def _clustered(self, among: NDArray[np.bool_]) -> tuple[NDArray[np.intp], NDArray[np.integer]]:
         """Give some centres, best first, and their clusters."""
         order = best_first(self.accuracy, self.margin)
@@ -243,12 +226,6 @@ class SearchlightResult:
             "feature": features,
             **{name: getattr(self, name)[features] for name in self.MAPS if getattr(self, name) is not None},
         }
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, SearchlightResult) and same(self, other)
-
-    def __repr__(self) -> str:
-        return f"SearchlightResult({self.answer.sentence}{warning_count(self.notes)})"
 
 
 def _extents(space: Space, features: NDArray[np.intp], labels: Any, peaks: NDArray[np.intp]) -> dict[str, Any]:

@@ -1,7 +1,6 @@
 """Markers against symptoms."""
 
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
@@ -10,19 +9,16 @@ from numpy.typing import NDArray
 
 from voxlight.data.notes import Note
 from voxlight.data.space import Volume
-from voxlight.io.output import Folder
-from voxlight.report.answers import warning_count
 from voxlight.report.group_answers import symptoms_answer
 from voxlight.report.page import Answer, Page
 from voxlight.report.wording import ALPHA, p_text
-from voxlight.results.archive import same
 from voxlight.results.group import GroupResult
-from voxlight.results.saving import save_result
+from voxlight.results.saving import Result
 from voxlight.results.versions import software_versions
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class SymptomsResult:
+class SymptomsResult(Result):
     """How subjects' markers relate to their scores.
 
     Attributes
@@ -109,13 +105,3 @@ class SymptomsResult:
                 )
             )
         return Page("Markers and symptoms", self.answer, facts, body)
-
-    def save(self, folder: Folder) -> Path:
-        """Write the report, the tables and an exact copy, as `DecodingResult.save` does."""
-        return save_result(self, folder)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, SymptomsResult) and same(self, other)
-
-    def __repr__(self) -> str:
-        return f"SymptomsResult({self.answer.sentence}{warning_count(self.notes)})"
