@@ -14,7 +14,6 @@ import pytest
 
 import voxlight as vx
 from voxlight.cli import main
-from voxlight.cli.app import app
 
 LABELS = ["face", "cat", "-45", "[red]a\x1b[2J"]
 
@@ -102,11 +101,6 @@ def test_a_cube_is_saved_and_reported(betas, tmp_path):
     options = ["--cube", 3, "--shuffle", "samples", "--n-permutations", 5]
     run("searchlight", *betas, *options, "--out", tmp_path)
     assert nib.load(tmp_path / "size.nii.gz").get_fdata().max() == 27
-
-
-def test_the_demo_keeps_its_own_defaults_beside_other_flags():
-    _, bound, _ = app.parse_args(["demo", "--seed", "1"])
-    assert bound.arguments["test"].keywords() == {"n_permutations": 200, "seed": 1, "workers": None, "device": "cpu"}
 
 
 def test_labels_are_merged_and_printed_as_text(betas, tmp_path, capsys):

@@ -148,7 +148,7 @@ def test_any_table_of_labels_survives(values, labels):
         pd.DataFrame({"x": values, 3: values}),
         pd.DataFrame(0, pd.Index(labels), pd.Index(values)),
     ):
-        assert_identical(unpack(pack(Holder(table)), [Holder]).value, table)
+        assert_identical(unpack(pack(Holder(table)), lambda name: Holder).value, table)
 
 
 def test_saved_files_are_read_by_other_programs(tmp_path):

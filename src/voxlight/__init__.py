@@ -59,6 +59,8 @@ _HOMES = {
     "SymptomsResult": "results.symptoms",
     "simulate_cohort": "simulate.cohort",
     "simulate_bold": "simulate.bold",
+    **import_module("voxlight.analyses.units").HOMES,
+    **import_module("voxlight.analyses.scale").HOMES,
 }
 __all__ = sorted(_HOMES)
 

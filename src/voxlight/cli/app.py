@@ -1,24 +1,26 @@
 """The commands."""
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from cyclopts import App, Parameter
 
 import voxlight as vx
+from voxlight.cli import scale, units
+from voxlight.cli.demos import demo
 from voxlight.cli.groups import GroupQuestion, GroupTest, MarkerRecipe, Scores
 from voxlight.cli.inputs import Inputs
-from voxlight.cli.options import Analysis, DemoPermutations, Labels, Out, Permutations, Regions
+from voxlight.cli.options import Analysis, Labels, Out, Permutations, Regions
 from voxlight.cli.regions import RegionRecipe
+from voxlight.cli.running import analyse, read_patterns, write_files
 from voxlight.cli.spheres import Spheres
 from voxlight.cli.terminal import exit_interrupted, interruptibly, printed_warnings, say
 from voxlight.cli.univariate import Deconvolution, make_contrast, pattern_files, response_files
 from voxlight.data.errors import InputError
 
 _INPUTS, _ANALYSIS, _SPHERES, _TEST = Inputs(), Analysis(), Spheres(), Permutations()
-_REGIONS, _DEMO_TEST = Regions(), DemoPermutations()
+_REGIONS = Regions()
 _RECIPE, _DECONVOLUTION = RegionRecipe(), Deconvolution()
 _QUESTION, _GROUP_TEST, _LABELS, _MARKERS = GroupQuestion(), GroupTest(), Labels(), MarkerRecipe()
 
@@ -58,7 +60,7 @@ def decode(
     inputs.check()
     options = analysis.keywords() | test.keywords() | regions.keywords()
     kind = vx.RegionsResult if options["rois"] else vx.DecodingResult
-    _analyse(kind, lambda: vx.decode(_patterns(inputs, analysis), **options), out)
+    analyse(kind, lambda: vx.decode(read_patterns(inputs, analysis), **options), out)
 
 
 @app.command
@@ -73,21 +75,21 @@ def searchlight(
     """Map where the brain carries information about the classes."""
     inputs.check()
     options = analysis.keywords() | test.keywords() | spheres.keywords()
-    _analyse(vx.SearchlightResult, lambda: vx.searchlight(_patterns(inputs, analysis), **options), out)
+    analyse(vx.SearchlightResult, lambda: vx.searchlight(read_patterns(inputs, analysis), **options), out)
 
 
 @app.command
 def estimate(*, inputs: Inputs = _INPUTS, out: Out) -> None:
     """Write the patterns that decode and searchlight would use, with maps of R² and SNR."""
     inputs.check()
-    patterns = _write(lambda: inputs.patterns(()), pattern_files, out)
+    patterns = write_files(lambda: inputs.patterns(()), pattern_files, out)
     say("Wrote {:,} patterns of {:,} features to {}.".format(*patterns.data.shape, out))
 
 
 @app.command
 def deconvolve(*, inputs: Inputs = _INPUTS, deconvolution: Deconvolution = _DECONVOLUTION, out: Out) -> None:
     """Estimate the time course of each condition's response, with standard errors."""
-    responses = _write(lambda: deconvolution.run(inputs), response_files, out)
+    responses = write_files(lambda: deconvolution.run(inputs), response_files, out)
     say(f"Wrote {len(responses.conditions)} time courses of {len(responses.lags_s)} lags to {out}.")
 
 
@@ -102,7 +104,7 @@ def contrast(weights: str, /, *, inputs: Inputs = _INPUTS, target: str = "condit
     target
         The column of labels.
     """
-    made = _write(lambda: make_contrast(inputs, weights, target), lambda made: made.files(), out)
+    made = write_files(lambda: make_contrast(inputs, weights, target), lambda made: made.files(), out)
     count = f"{(made.p_value < 0.001).sum():,} of {len(made.t):,} features have p < 0.001, uncorrected"
     say(f"{made.name}: {count} ({made.dof:.0f} degrees of freedom). Maps: {out}")
 
@@ -142,7 +144,7 @@ def group(
     results
         Each subject's result folder or map. One that does not record its subject needs sub-<id> in its path.
     """
-    _analyse(vx.GroupResult, lambda: question.run(tuple(results), test), out)
+    analyse(vx.GroupResult, lambda: question.run(tuple(results), test), out)
 
 
 @app.command
@@ -160,7 +162,7 @@ def markers(
     options = test.on_cpu("markers") | regions.keywords() | recipe.keywords() | {"classes": labels.chosen()}
     if options["rois"] is None:
         raise InputError("Markers are measured in regions. Give --rois or --atlas.")
-    _analyse(vx.Markers, lambda: vx.markers(inputs.for_recipe() or _patterns(inputs, labels), **options), out)
+    analyse(vx.Markers, lambda: vx.markers(inputs.for_recipe() or read_patterns(inputs, labels), **options), out)
 
 
 @app.command
@@ -172,62 +174,8 @@ def symptoms(results: list[Path], /, *, scores: Scores, test: GroupTest = _GROUP
     results
         Each subject's folder from the command markers.
     """
-    _analyse(vx.SymptomsResult, lambda: vx.symptoms(results, **vars(scores), **vars(test)), out)
+    analyse(vx.SymptomsResult, lambda: vx.symptoms(results, **vars(scores), **vars(test)), out)
 
 
-@app.command
-def demo(study: str = "planted", /, *, test: DemoPermutations = _DEMO_TEST, out: Out = Path("demo-output")) -> None:
-    """Simulate an experiment with a known answer, and analyse it.
-
-    Parameters
-    ----------
-    study
-        planted: a searchlight finds a region. symptoms: accuracy follows severity across subjects.
-    """
-    from voxlight.study import demo as steps
-
-    options = test.keywords()
-    if study == "symptoms":
-        from voxlight.study import symptoms as cohort
-
-        cohort.check(out)
-        outcome = interruptibly(lambda: cohort.analyse(**test.on_cpu("this demo")))
-        return _conclude(outcome.result, out, cohort.save(outcome, out).sentence)
-    files = steps.prepare(study, out, seed=test.seed)
-    say(f"Wrote {len(files.bold)} simulated runs to {files.mask.parent}, and now analysing them.", error=True)
-    result = interruptibly(lambda: steps.analyse(files, **options))
-    _conclude(result, out, steps.save(result, files, out).sentence)
-
-
-def _patterns(inputs: Inputs, analysis: Labels) -> Any:
-    """Read the patterns, unless they chose their own mask."""
-    from voxlight.analyses.regions import check_mask
-
-    return check_mask(inputs.patterns(analysis.conditions()), inputs.mask, "The mask")
-
-
-def _write(work: Callable[[], Any], files: Callable[[Any], dict[str, bytes]], out: Path) -> Any:
-    from voxlight.io.output import check_folder, write_folder
-
-    check_folder(out, ["summary.json"])
-    made = interruptibly(work)
-    write_folder(out, files(made))
-    return made
-
-
-def _analyse(kind: type, work: Callable[[], Any], out: Path) -> None:
-    from voxlight.results.saving import check_destination
-
-    check_destination(kind, out)
-    result = interruptibly(work)
-    _conclude(result, result.save(out))
-
-
-def _conclude(result: Any, folder: Path, *more: str) -> None:
-    from voxlight.report.answers import warning_count
-    from voxlight.results.saving import REPORT
-
-    answer = result.answer
-    for line in (answer.sentence, answer.detail + warning_count(result.notes), *more):
-        say(line)
-    say(f"Report: {folder / REPORT}")
+for command in (*units.COMMANDS, *scale.COMMANDS, demo):
+    app.command(command)

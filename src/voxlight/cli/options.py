@@ -88,14 +88,6 @@ class Permutations:
         return {name: value for name, value in self.keywords().items() if name != "device"}
 
 
-@Parameter(name="*", group=TEST)
-@dataclass(frozen=True, kw_only=True)
-class DemoPermutations(Permutations):
-    """Enough permutations to test at 0.05, and few enough for a first run that also has to compile."""
-
-    n_permutations: int = 200
-
-
 @Parameter(name="*", group=ANALYSIS)
 @dataclass(frozen=True, kw_only=True)
 class Labels:

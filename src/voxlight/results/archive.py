@@ -6,7 +6,7 @@ plain values and ``[tag, ...]`` lists. Any dataclass of arrays, tables and plain
 
 import io
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import fields, is_dataclass
 from typing import Any
 
@@ -28,11 +28,11 @@ def pack(record: object) -> bytes:
     return file.getvalue()
 
 
-def unpack(content: bytes, kinds: Iterable[type]) -> Any:
-    """Rebuild what was packed. Only the dataclasses in ``kinds`` are ever constructed."""
+def unpack(content: bytes, kinds: Callable[[str], type]) -> Any:
+    """Rebuild what was packed. Only the dataclasses that ``kinds`` gives for their names are ever constructed."""
     with np.load(io.BytesIO(content), allow_pickle=False) as arrays:
         layout = json.loads(arrays[_LAYOUT].tobytes())
-        return _decode(layout, dict(arrays), {kind.__name__: kind for kind in kinds})
+        return _decode(layout, dict(arrays), kinds)
 
 
 def same(first: object, second: object) -> bool:
@@ -117,7 +117,7 @@ _BUILDERS: dict[str, Any] = {
 }
 
 
-def _decode(node: Any, arrays: Mapping[str, Any], kinds: Mapping[str, type]) -> Any:
+def _decode(node: Any, arrays: Mapping[str, Any], kinds: Callable[[str], type]) -> Any:
     if not isinstance(node, list):
         return node
     tag, *parts = node
@@ -125,5 +125,5 @@ def _decode(node: Any, arrays: Mapping[str, Any], kinds: Mapping[str, type]) -> 
         return arrays[parts[0]]
     if tag == "record":
         name, items = parts
-        return kinds[name](**{key: _decode(item, arrays, kinds) for key, item in items.items()})
+        return kinds(name)(**{key: _decode(item, arrays, kinds) for key, item in items.items()})
     return _BUILDERS[tag](*(_decode(part, arrays, kinds) for part in parts))

@@ -5,35 +5,16 @@ from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
 
-from voxlight import __version__
+import voxlight
 from voxlight.data.errors import InputError
 from voxlight.data.notes import Note
 from voxlight.data.space import Volume
 from voxlight.data.surface import Mesh, Structure, Surface
 from voxlight.io.output import Folder, as_folder, checksum
 from voxlight.results.archive import unpack
-from voxlight.results.decoding import DecodingResult
-from voxlight.results.group import GroupResult
-from voxlight.results.markers import Markers
-from voxlight.results.regions import RegionsResult
-from voxlight.results.saving import ARCHIVE, FORMAT_VERSION, SUMMARY
-from voxlight.results.searchlight import SearchlightResult
-from voxlight.results.symptoms import SymptomsResult
+from voxlight.results.saving import ARCHIVE, FORMAT_VERSION, SUMMARY, Result
 
-# Every dataclass that a saved result may hold.
-_KINDS = (
-    DecodingResult,
-    GroupResult,
-    Markers,
-    SymptomsResult,
-    RegionsResult,
-    SearchlightResult,
-    Note,
-    Volume,
-    Surface,
-    Structure,
-    Mesh,
-)
+_PARTS = {kind.__name__: kind for kind in (Note, Volume, Surface, Structure, Mesh)}
 
 
 def load_result(folder: Folder) -> Any:
@@ -63,12 +44,20 @@ def load_result(folder: Folder) -> Any:
             "Copy the whole folder again, or run the analysis again."
         )
     try:
-        return unpack(content, _KINDS)
+        return unpack(content, _kind)
     except (BadZipFile, EOFError, LookupError, TypeError, ValueError) as error:
         raise InputError(
-            f"voxlight {__version__} cannot read {str(path / ARCHIVE)!r} ({error!r}). "
+            f"voxlight {voxlight.__version__} cannot read {str(path / ARCHIVE)!r} ({error!r}). "
             f"If a newer version wrote it (see {SUMMARY}), upgrade voxlight."
         ) from error
+
+
+def _kind(name: str) -> type:
+    """Give a dataclass that a saved result may hold: a public result class, or one of their parts."""
+    kind = _PARTS.get(name) or getattr(voxlight, name, None)
+    if not isinstance(kind, type) or not (name in _PARTS or issubclass(kind, Result)):
+        raise KeyError(name)
+    return kind
 
 
 def _read(folder: Path, name: str) -> bytes:
@@ -99,6 +88,6 @@ def _summary(folder: Path) -> dict[str, Any]:
     if version > FORMAT_VERSION:
         raise InputError(
             f"{name} has format_version {version}, which is newer than the {FORMAT_VERSION} that "
-            f"voxlight {__version__} reads. Upgrade voxlight."
+            f"voxlight {voxlight.__version__} reads. Upgrade voxlight."
         )
     return summary

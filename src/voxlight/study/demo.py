@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
 import voxlight as vx
-from voxlight.data.errors import unknown
 from voxlight.data.notes import Note
 from voxlight.io.output import write_folder
 from voxlight.report.page import Section
@@ -20,7 +19,7 @@ from voxlight.results.saving import check_destination, save_result
 from voxlight.results.searchlight import SearchlightResult
 from voxlight.simulate.bold import SimulatedFiles
 
-STUDIES = ("planted", "symptoms")
+N_PERMUTATIONS = 200  # enough to test at 0.05, and few enough for a first run that also has to compile
 
 
 @dataclass(frozen=True)
@@ -48,10 +47,8 @@ class Recovery:
         )
 
 
-def prepare(study: str, out: Path, *, seed: int) -> SimulatedFiles:
+def prepare(out: Path, *, seed: int) -> SimulatedFiles:
     """Check that the result can be saved in ``out``, and write the simulated data set to a folder in it."""
-    if study not in STUDIES:
-        raise unknown("demo", study, STUDIES)
     check_destination(SearchlightResult, out)
     with TemporaryDirectory() as scratch:
         draft = vx.simulate_bold(seed=seed).write(scratch)

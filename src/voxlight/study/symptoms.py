@@ -18,6 +18,7 @@ from voxlight.results.symptoms import SymptomsResult
 from voxlight.simulate.bold import SimulatedBold
 from voxlight.simulate.cohort import FACE_TASKS, SimulatedCohort, simulate_cohort
 
+N_PERMUTATIONS = 200
 FACE_AREA, CONTROL_AREA = "face area", "control area"
 
 

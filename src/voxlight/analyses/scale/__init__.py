@@ -1,0 +1,3 @@
+"""The analyses of the spatial scale of a signal."""
+
+HOMES: dict[str, str] = {}

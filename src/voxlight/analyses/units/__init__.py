@@ -1,0 +1,3 @@
+"""The analyses of single units, beside voxels."""
+
+HOMES: dict[str, str] = {}

@@ -1,0 +1,1 @@
+"""The results for the spatial scale of a signal."""

@@ -1,0 +1,1 @@
+"""The results for single units, beside voxels."""
