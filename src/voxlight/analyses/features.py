@@ -1,11 +1,14 @@
 """The features that an analysis can use."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from voxlight.data.errors import InputError, listing
 from voxlight.data.notes import Note, warn
+from voxlight.data.patterns import Patterns
 from voxlight.jit.compiler import kernel
 from voxlight.jit.vectors import Floats, Ints
 
@@ -19,6 +22,12 @@ class Usable:
     """Their data, with a row for each."""
     n_excluded: int
     notes: tuple[Note, ...]
+
+    def spread(self, values: NDArray[Any], patterns: Patterns, fill: float = np.nan) -> NDArray[Any]:
+        """Widen a last axis over the usable features to one over all of the patterns' features."""
+        out = np.full((*values.shape[:-1], patterns.data.shape[1]), fill, values.dtype)
+        out[..., self.features] = values
+        return out
 
 
 def find_usable(data: Floats, rows: Ints, features: Ints) -> Usable:

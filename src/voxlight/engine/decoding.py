@@ -36,9 +36,7 @@ class Decoding:
         self._model, self._rounds, self._labelings = model, rounds, labelings
         counts = count_tests(rounds, labelings)
         self._n_tests = counts.sum(axis=1)
-        # Hits get whole weights over a common denominator, so that equal accuracies are equal floats.
-        denominators = np.array([min(lcm(*row), 2**43) for row in counts.tolist()])
-        self._weights = (denominators[:, None] // counts).astype(np.float64)
+        self._weights = _weigh_hits(counts)
         self._perfect = (self._weights * counts).sum(axis=1)
 
     def schedule(self, source: Source) -> Schedule:
@@ -101,9 +99,26 @@ class Decoding:
             "decisions": np.concatenate([each.values[:, 0] for each in true], axis=2),
             "size": part.sizes,
         }
-        norms = np.sqrt(self._n_tests * sums[2])
-        margins = np.divide(sums[1], norms, out=np.zeros_like(norms), where=(norms > 0) & (norms < np.inf))
-        return Scores(sums[0] / self._perfect, margins, details, n_unconverged)
+        return Scores(sums[0] / self._perfect, _margins(sums, self._n_tests), details, n_unconverged)
+
+
+def score_decisions(values: Floats, truth: Targets) -> tuple[Floats, Floats]:
+    """Give the balanced accuracy and the margin of each of some (n_scores, n_tests) decisions of one labeling."""
+    counts, sums = np.bincount(truth)[None], np.zeros((3, len(values), 1))
+    weights = _weigh_hits(counts)
+    _score(np.ascontiguousarray(values[:, None]), truth[None], weights, np.empty((2, len(truth))), sums)
+    return sums[0, :, 0] / (weights * counts).sum(), _margins(sums, len(truth))[:, 0]
+
+
+def _weigh_hits(counts: Ints) -> Floats:
+    """Give hits whole weights over a common denominator, so that equal accuracies are equal floats."""
+    denominators = np.array([min(lcm(*row), 2**43) for row in counts.tolist()])
+    return (denominators[:, None] // counts).astype(np.float64)
+
+
+def _margins(sums: Floats, n_tests: Ints | int) -> Floats:
+    norms = np.sqrt(n_tests * sums[2])
+    return np.divide(sums[1], norms, out=np.zeros_like(norms), where=(norms > 0) & (norms < np.inf))
 
 
 def _size(each: Round, source: Source, n_classes: int) -> Size:

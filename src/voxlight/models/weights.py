@@ -77,9 +77,21 @@ def _probe(model: Any, data: Floats, whole: Sets, fold: Fold, targets: Targets) 
         by_pair(plain, True).decide(probes, whole, [replace(fold, test=np.arange(n, len(probes)))], labels).values[0, 0]
     )
     weights = (values[:, 1:] - values[:, :1]) / length @ axes
-    if k > 2 and isinstance(core(model), SVM):  # each class against the others, on average
-        first, second = np.triu_indices(k, 1)
-        weights = (np.eye(k)[second] - np.eye(k)[first]).T @ weights / (k - 1)
-    elif k > 2:
-        weights -= weights.mean(axis=0)
+    weights = _by_class(model, weights, k)
     return weights, x @ weights.T
+
+
+def class_scores(model: Any, data: Floats, fold: Fold, targets: Targets) -> Floats:
+    """Give a fold's test scores as (n_labelings, n_scores, n_tests), linear in the data even for an SVM's votes."""
+    values = by_pair(model, True).decide(data, Sets.of([np.arange(data.shape[1])]), [fold], targets).values[0]
+    return _by_class(model, values, count_classes(targets))
+
+
+def _by_class(model: Any, values: Floats, k: int) -> Floats:
+    """Make the scores on the last axis but one those of each class against the others, on average."""
+    if k == 2:
+        return values
+    if not isinstance(core(model), SVM):
+        return values - values.mean(axis=-2, keepdims=True)
+    first, second = np.triu_indices(k, 1)
+    return (np.eye(k)[second] - np.eye(k)[first]).T @ values / (k - 1)

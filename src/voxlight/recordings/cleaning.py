@@ -72,10 +72,11 @@ def _clean(run: Run, nuisance: Nuisance, space: Any, cleaning: Cleaning, scale: 
     if cleaning.smooth_fwhm_mm is not None:
         smooth(data, space, cleaning.smooth_fwhm_mm, np.flatnonzero(nuisance.kept), out)
         data = out
+    mean = (nuisance.kept / nuisance.kept.sum()).astype(run.data.dtype) @ run.data
     tsnr = clean_run(data, nuisance, scale, out)
     if not has_raw_intensities(run.data, nuisance.kept):
         tsnr[:] = np.nan
-    return replace(run, data=out, removed=nuisance.removed, tsnr=tsnr, raw_mark=run.mark)
+    return replace(run, data=out, removed=nuisance.removed, tsnr=tsnr, raw_mark=run.mark, raw_mean=mean)
 
 
 def _first_steps(runs: Sequence[Run], cleaning: Cleaning) -> list[Note]:

@@ -41,6 +41,8 @@ class Run:
         Each voxel's mean intensity over the standard deviation of what cleaning left.
     raw_mark : array of shape (n_voxels,), or None before cleaning
         The run's `mark`, kept from before cleaning.
+    raw_mean : array of shape (n_voxels,), or None before cleaning
+        Each voxel's mean intensity before cleaning.
     """
 
     data: NDArray[np.floating]
@@ -57,6 +59,7 @@ class Run:
     n_dropped: int = 0
     tsnr: NDArray[np.floating] | None = None
     raw_mark: NDArray[np.floating] | None = None
+    raw_mean: NDArray[np.floating] | None = None
 
     @property
     def times_s(self) -> NDArray[np.floating]:

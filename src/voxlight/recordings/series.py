@@ -318,7 +318,7 @@ class Series:
     def _within(self, columns: np.ndarray) -> "Series":
         runs = []
         for run in self.runs:
-            arrays = {name: getattr(run, name) for name in ("data", "slice_times_s", "tsnr", "raw_mark")}
+            arrays = {name: getattr(run, name) for name in ("data", "slice_times_s", "tsnr", "raw_mark", "raw_mean")}
             runs.append(replace(run, **{name: own[..., columns] for name, own in arrays.items() if own is not None}))
         space = self.space.subset(np.isin(np.arange(self.space.n_features), columns))
         return replace(self, runs=tuple(runs), space=space)

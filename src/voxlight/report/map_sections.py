@@ -48,12 +48,25 @@ def maps_section(
     return Section("Maps", f"{text} {_orientation(view)}", figures)
 
 
-def draw_map(space: Space, overlay: Overlay, caption: str, through: NDArray[np.intp], most: int = 12) -> list[Figure]:
-    """Draw a map on the surface, or on slices that pass through some features."""
+def draw_map(
+    space: Space, overlay: Overlay, caption: str, through: NDArray[np.intp], most: int = 12, over: Flags | None = None
+) -> list[Figure]:
+    """Draw a map on the surface, or on slices that pass through some features and spread ``over`` others."""
     view = _view(space)
     if isinstance(view, SurfaceViews):
         return view.draw(overlay, caption)
-    return [draw_slices(view.montage(np.isfinite(overlay.values), through, most), overlay, caption)]
+    planes = view.montage(np.isfinite(overlay.values) if over is None else over, through, most)
+    return [draw_slices(planes, overlay, caption)]
+
+
+def can_draw(space: Space | None) -> bool:
+    """Tell whether features have places to be drawn at."""
+    return space is not None and (not isinstance(space, Surface) or space.has_meshes)
+
+
+def orientation(space: Space) -> str:
+    """Say how to read the figures of a space."""
+    return _orientation(_view(space))
 
 
 def _view(space: Space) -> Upright | SurfaceViews:

@@ -26,7 +26,10 @@ _BADGE = {"boxstyle": "round,pad=0.2", "facecolor": "white", "edgecolor": INK, "
 
 @dataclass(frozen=True)
 class Overlay:
-    """A value for each feature (NaN shows the mask), features to number from 1, and a region to outline."""
+    """A value for each feature (NaN shows the mask), features to number from 1, and a region to outline.
+
+    With ``anatomy``, a value for each feature, slices show that in grey in place of the plain mask.
+    """
 
     values: NDArray[np.floating]
     label: str
@@ -34,6 +37,7 @@ class Overlay:
     colors: Colormap = field(default_factory=lambda: HEAT)
     peaks: Sequence[int] = ()
     outline: NDArray[np.bool_] | None = None
+    anatomy: NDArray[np.floating] | None = None
 
 
 def draw_slices(planes: Sequence[Plane], overlay: Overlay, caption: str) -> Figure:
@@ -80,6 +84,9 @@ def _draw_plane(axes: Axes, plane: Plane, overlay: Overlay, scale: ScalarMappabl
     inside, values = plane.features >= 0, overlay.values[plane.features]
     pixels = scale.to_rgba(values)
     pixels[np.isnan(values)] = MASK_COLOR
+    if overlay.anatomy is not None:
+        greys = ScalarMappable(Normalize(0, 1.15 * np.nanquantile(overlay.anatomy, 0.99)), "gray")
+        pixels[np.isnan(values)] = greys.to_rgba(overlay.anatomy[plane.features])[np.isnan(values)]
     pixels[~inside] = 1.0
     across, up = plane.size_mm
     axes.imshow(pixels, origin="lower", extent=(0, across, 0, up), interpolation="nearest")

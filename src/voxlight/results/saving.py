@@ -6,6 +6,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any, ClassVar
 
+from voxlight.data.errors import InputError, unknown
 from voxlight.data.notes import Note
 from voxlight.data.surface import Surface
 from voxlight.io.output import Folder, check_folder, checksum, write_folder
@@ -38,6 +39,15 @@ class Result(ABC):
     def summary(self) -> dict[str, Any]: ...
     @abstractmethod
     def page(self) -> Page: ...
+
+    def to_image(self, name: str) -> Any:
+        """Make an image of one of `MAPS`, with a volume for each of its rows if it has several."""
+        space, known = getattr(self, "space", None), [each for each in self.MAPS if getattr(self, each) is not None]
+        if name not in known:
+            raise unknown("map", name, known)
+        if space is None:
+            raise InputError(f"The data had no voxel grid or surface, so there is no image. Use the array {name}.")
+        return space.to_image(getattr(self, name).T)
 
     def save(self, folder: Folder) -> Path:
         """Write ``report.html``, ``summary.json``, the maps and tables, and an exact copy for `load_result`.

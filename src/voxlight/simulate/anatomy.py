@@ -29,6 +29,12 @@ def planted_region(brain: NDArray[np.bool_]) -> NDArray[np.bool_]:
     return brain & (distances <= np.sort(distances[brain])[size - 1])
 
 
+def ball(brain: NDArray[np.bool_], place: Sequence[float], radius_voxels: float) -> NDArray[np.bool_]:
+    """Choose the brain's voxels around a place, given as a share of the grid along each axis."""
+    middle = np.round(np.array(place) * (np.array(brain.shape) - 1))
+    return brain & (np.linalg.norm(np.moveaxis(np.indices(brain.shape), 0, -1) - middle, axis=-1) <= radius_voxels)
+
+
 def _places(shape: Sequence[int]) -> NDArray[np.float64]:
     axes = [(2 * np.arange(size) + 1) / size - 1 for size in shape]
     return np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1)

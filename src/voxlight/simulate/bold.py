@@ -1,8 +1,8 @@
 """Simulated BOLD runs with planted patterns."""
 
 import os
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from math import ceil
 from numbers import Real
 from pathlib import Path
@@ -17,6 +17,8 @@ from voxlight.data.errors import InputError, listing, positive_number, unknown, 
 from voxlight.estimate.hrf import event_responses
 from voxlight.simulate.anatomy import brain_mask, planted_region
 from voxlight.simulate.noise import bold_noise
+
+Signal = Callable[[pd.DataFrame, NDArray[np.floating]], NDArray[np.floating]]
 
 _BRAIN_INTENSITY, _BACKGROUND_INTENSITY = 1000.0, 20.0
 _COMMON_RESPONSE_PERCENT = 0.5
@@ -61,6 +63,16 @@ class SimulatedBold:
 
     def __repr__(self) -> str:
         return f"SimulatedBold({len(self.bold)} runs of shape {self.bold[0].shape})"
+
+    def with_signal(self, region: NDArray[np.bool_], signal: Signal) -> "SimulatedBold":
+        """Add to a region the percent change, as volumes × voxels, that ``signal`` makes of events and times."""
+        images = []
+        for image, events in zip(self.bold, self.events, strict=True):
+            values = np.array(image.dataobj)
+            percent = signal(events, float(image.header["pixdim"][4]) * np.arange(values.shape[3]))
+            values[region] = (values[region] * (1 + percent.T / 100)).round()
+            images.append(Nifti1Image(values, image.affine, image.header))
+        return replace(self, bold=images)
 
     def write(self, folder: str | os.PathLike[str]) -> SimulatedFiles:
         """Write NIfTI and TSV files with BIDS names into a folder, which is made if need be."""

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from scipy.ndimage import distance_transform_edt
 
 from voxlight.data.errors import whole_number
+from voxlight.simulate.anatomy import ball
 from voxlight.simulate.bold import SimulatedBold, simulate_bold, unit_responses
 
 FACE_TASKS = ("neutral faces", "fearful faces", "moving faces", "paired faces")
@@ -58,7 +59,7 @@ def simulate_cohort(*, n_per_group: int = 12, seed: int = 0) -> SimulatedCohort:
         patient, noise = row.group == "patient", {"shape": _SHAPE, "tr": _TR_S, "effect": 0, "n_repeats": 5}
         task, localizer = (simulate_bold(n_runs=count, seed=int(rng.integers(2**32)), **noise) for count in (4, 1))  # type: ignore[arg-type]
         brain = np.asarray(task.mask.dataobj) > 0
-        face, control = _ball(brain, (0.72, 0.42, 0.35)), _ball(brain, (0.33, 0.2, 0.55))
+        face, control = (ball(brain, at, _RADIUS_VOXELS) for at in ((0.72, 0.42, 0.35), (0.33, 0.2, 0.55)))
         reliability = 0.85 - 0.04 * row.severity if patient else rng.uniform(0.55, 0.85)
         task = _plant(task, face, _ACTIVATION[patient] + rng.normal(0, 0.03), reliability, rng)
         task = _plant(task, control, 0.0, 0.6, rng)
@@ -71,11 +72,6 @@ def simulate_cohort(*, n_per_group: int = 12, seed: int = 0) -> SimulatedCohort:
     )
 
 
-def _ball(brain: NDArray[np.bool_], place: tuple[float, float, float]) -> NDArray[np.bool_]:
-    middle = np.round(np.array(place) * (np.array(brain.shape) - 1))
-    return brain & (np.linalg.norm(np.moveaxis(np.indices(brain.shape), 0, -1) - middle, axis=-1) <= _RADIUS_VOXELS)
-
-
 def _plant(
     runs: SimulatedBold, region: NDArray[np.bool_], activation: float, reliability: float, rng: np.random.Generator
 ) -> SimulatedBold:
@@ -86,14 +82,10 @@ def _plant(
         patterns -= patterns.mean(axis=1, keepdims=True)
         return _PATTERN_PERCENT * patterns / patterns.std(axis=1, keepdims=True)
 
-    typical, images = draw(2), []
-    for image, events in zip(runs.bold, runs.events, strict=True):
+    def signal(events: pd.DataFrame, times_s: NDArray[np.floating]) -> NDArray[np.floating]:
         is_face = (events["trial_type"] == "face").to_numpy()
         patterns = reliability * typical[is_face.astype(int)] + np.sqrt(1 - reliability**2) * draw(len(events))
-        values = np.array(image.dataobj)
-        percent = unit_responses(events, _TR_S * np.arange(values.shape[3])) @ (
-            0.5 + activation * is_face[:, None] + patterns
-        )
-        values[region] = (values[region] * (1 + percent.T / 100)).round()
-        images.append(Nifti1Image(values, image.affine, image.header))
-    return replace(runs, bold=images)
+        return unit_responses(events, times_s) @ (0.5 + activation * is_face[:, None] + patterns)
+
+    typical = draw(2)
+    return runs.with_signal(region, signal)

@@ -15,9 +15,10 @@ from voxlight.data.notes import Note
 from voxlight.io.output import write_folder
 from voxlight.report.page import Section
 from voxlight.report.wording import ALPHA, counted
-from voxlight.results.saving import check_destination, save_result
+from voxlight.results.saving import check_destination
 from voxlight.results.searchlight import SearchlightResult
 from voxlight.simulate.bold import SimulatedFiles
+from voxlight.study.saving import save_demo
 
 N_PERMUTATIONS = 200  # enough to test at 0.05, and few enough for a first run that also has to compile
 
@@ -93,7 +94,5 @@ def save(result: SearchlightResult, files: SimulatedFiles, out: Path) -> Recover
         f"These data are simulated, so the answer is known. {recovery.sentence} The maps outline the region "
         "in blue. Significant centres spread beyond it by up to a radius, as their spheres reach into it."
     )
-    sections = [Section("The planted region", text), *page.sections]
-    page = replace(page, title=f"Demo on simulated data. {page.title}", sections=sections)
-    save_result(result, out, page=page, extra={"planted_region": asdict(recovery)})
+    save_demo(result, out, Section("The planted region", text), {"planted_region": asdict(recovery)}, page)
     return recovery

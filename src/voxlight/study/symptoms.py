@@ -13,10 +13,11 @@ from voxlight.io.output_formats import tsv_bytes
 from voxlight.report.page import Section
 from voxlight.report.wording import ALPHA
 from voxlight.results.markers import Markers
-from voxlight.results.saving import check_destination, save_result
+from voxlight.results.saving import check_destination
 from voxlight.results.symptoms import SymptomsResult
 from voxlight.simulate.bold import SimulatedBold
 from voxlight.simulate.cohort import FACE_TASKS, SimulatedCohort, simulate_cohort
+from voxlight.study.saving import save_demo
 
 N_PERMUTATIONS = 200
 FACE_AREA, CONTROL_AREA = "face area", "control area"
@@ -123,14 +124,8 @@ def save(outcome: Outcome, out: Path) -> Recovery:
     write_folder(out / "subjects", {"participants.tsv": tsv_bytes(outcome.cohort.participants)})
     for name, markers in outcome.markers.items():
         markers.save(out / "subjects" / name)
-    recovery, page = compare(outcome.result), outcome.result.page()
+    recovery = compare(outcome.result)
     text = f"The simulated patterns in the face area grow less reliable with severity. {recovery.sentence}"
-    page = replace(
-        page,
-        title=f"Demo on simulated data. {page.title}",
-        sections=[Section("The planted link", text), *page.sections],
-    )
-    save_result(
-        outcome.result, out, page=page, extra={"planted_link": asdict(recovery) | {"recovered": recovery.recovered}}
-    )
+    extra = {"planted_link": asdict(recovery) | {"recovered": recovery.recovered}}
+    save_demo(outcome.result, out, Section("The planted link", text), extra)
     return recovery

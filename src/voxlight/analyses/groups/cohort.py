@@ -19,6 +19,7 @@ from voxlight.io.files import is_path
 from voxlight.io.images import open_image, read_values
 from voxlight.jit.vectors import Floats
 from voxlight.results.decoding import DecodingResult
+from voxlight.results.elimination import EliminationResult
 from voxlight.results.loading import load_result
 from voxlight.results.markers import Markers
 from voxlight.results.regions import RegionsResult
@@ -140,7 +141,7 @@ def as_subject(item: Any, name: str) -> Subject:
         computed = np.isfinite(item.accuracy)
         own = Subject(item.accuracy[computed], None, item.space.subset(computed), item.chance[computed], item.null_maps)
         return replace(own, settings=item.settings, counts=item.counts)
-    if isinstance(item, DecodingResult | RegionsResult):
+    if isinstance(item, DecodingResult | EliminationResult | RegionsResult):
         each = item.regions if isinstance(item, RegionsResult) else {WHOLE: item}
         accuracy, chance = np.array([(one.accuracy, one.chance) for one in each.values()]).T
         n_null = min(len(one.null) for one in each.values())
