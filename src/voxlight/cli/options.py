@@ -11,6 +11,8 @@ from voxlight.data.errors import InputError, whole_number
 
 INPUT = Group.create_ordered("Input, such as --bids, --bold with --events, or --betas with --samples")
 SERIES = Group.create_ordered("From time series to patterns")
+SPIKES = Group.create_ordered("Single units in place of images, with --window-s")
+POPULATION = Group.create_ordered("Pseudopopulation: of several sessions, or if any of these is given")
 ANALYSIS = Group.create_ordered("Analysis")
 SEARCHLIGHT = Group.create_ordered("Searchlight")
 TEST = Group.create_ordered("Permutation test")
@@ -33,7 +35,7 @@ class Regions:
     Parameters
     ----------
     rois
-        Masks to decode apart, with a correction over them. Each is named after its file.
+        Masks to decode apart, with a correction over them. Each is named after its file. For units, a column: area.
     atlas
         An image that numbers regions, or a surface atlas of each hemisphere, in place of --rois.
     """
@@ -47,6 +49,8 @@ class Regions:
             raise InputError("Both --rois and --atlas are given. Give one of them.")
         if len(self.atlas or ()) > 2:
             raise InputError("--atlas takes one file, or one for each hemisphere. Give masks to --rois.")
+        if self.rois and len(self.rois) == 1 and self.rois[0].name == str(self.rois[0]) and not self.rois[0].suffix:
+            return {"rois": str(self.rois[0])}
         return {"rois": self.atlas[0] if self.atlas and len(self.atlas) == 1 else self.rois or self.atlas}
 
 
@@ -141,7 +145,7 @@ class Analysis(Labels):
     across
         A column. Test on each of its levels after training on the others.
     shuffle
-        What the test shuffles: samples, classes, or the blocks of a column; by the design unless given.
+        What the test shuffles: samples, classes, all_levels, or the blocks of a column; by the design unless given.
     pool_subjects
         Allow the samples of several subjects in one analysis.
     """

@@ -119,8 +119,10 @@ class Patterns:
         return Patterns(**(join_samples if along == "samples" else join_features)(parts))
 
     def as_matrices(self) -> NDArray[np.floating]:
-        """View the patterns of `Series.lags` as an array of shape (n_samples, n_voxels, n_lags)."""
-        lags = self.features["lag_s"].to_numpy() if "lag_s" in self.features else np.empty(0)
+        """View the patterns of `Series.lags`, or binned rates, as an array of shape (n_samples, n_voxels, n_lags)."""
+        lags = next(
+            (self.features[name].to_numpy() for name in ("lag_s", "time_s") if name in self.features), np.empty(0)
+        )
         n = len(np.unique(lags))
         if not n or len(lags) % n or (lags.reshape(-1, n) != lags[:n]).any():
             raise InputError("The features are not voxels × lags. Make them with series.lags, and select whole voxels.")

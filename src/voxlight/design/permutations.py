@@ -15,6 +15,9 @@ from voxlight.design.layout import Layout
 
 Labelings = NDArray[np.int16]
 
+ALL_LEVELS = "all_levels"
+"""The shuffle that leaves no level of ``across`` its true labels."""
+
 
 @dataclass(frozen=True, eq=False)
 class Exchange:
@@ -78,7 +81,7 @@ def choose_units(layout: Layout, shuffle: str | None) -> tuple[Groups, str]:
     elif isinstance(shuffle, str) and shuffle in layout.samples:
         units, name = crossed(layout.runs, layout.levels(shuffle)[0]), shuffle
     else:
-        raise unknown("shuffle", shuffle, ["samples", "classes", *layout.samples])
+        raise unknown("shuffle", shuffle, ["samples", "classes", ALL_LEVELS, *layout.samples])
     if not is_nested(units, layout.codes):
         mixed = np.flatnonzero(layout.codes != layout.codes[firsts(units)][units])[0]
         raise InputError(
@@ -89,6 +92,18 @@ def choose_units(layout: Layout, shuffle: str | None) -> tuple[Groups, str]:
     if shuffle is None:
         return units, "whole blocks" if units.max() + 1 < len(units) else "samples"
     return units, f"whole groups of {name!r}"
+
+
+def shuffled_levels(levels: Groups, shuffle: str | None) -> list[NDArray[np.bool_]]:
+    """Flag the samples that each null hypothesis shuffles.
+
+    A shared code needs two informative levels, so each hypothesis lets one level keep its labels.
+    """
+    if shuffle == ALL_LEVELS and not levels.any():
+        raise InputError(f"shuffle={ALL_LEVELS!r} applies only with across=. Add that, or remove it.")
+    if shuffle == ALL_LEVELS or not levels.any():
+        return [levels >= 0]
+    return [levels != level for level in range(levels.max() + 1)]
 
 
 def plan_exchange(

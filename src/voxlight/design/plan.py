@@ -13,7 +13,15 @@ from voxlight.design.classes import ClassChoice, Classes, choose_classes
 from voxlight.design.folds import Fold, Round, Rows
 from voxlight.design.groups import Groups, crossed, is_nested, tabulate
 from voxlight.design.layout import Layout, lay_out
-from voxlight.design.permutations import Exchange, Labelings, choose_units, merge_renamings, plan_exchange
+from voxlight.design.permutations import (
+    ALL_LEVELS,
+    Exchange,
+    Labelings,
+    choose_units,
+    merge_renamings,
+    plan_exchange,
+    shuffled_levels,
+)
 from voxlight.design.schemes import FoldChoice
 from voxlight.design.splitting import Splitting, count_tests, find_untrained, make_rounds, split_samples
 from voxlight.design.timing import check_timing
@@ -105,8 +113,8 @@ def plan(samples: pd.DataFrame, question: Question) -> Design:
         "shuffle": exchanges[0].text if exchanges else None,
         "seed": seed,
         "n_samples": len(layout.codes),
-    }
-    notes = (*classes.notes, *_fold_notes(layout, splitting, settings), *_test_notes(settings, question))
+    } | ({"levels_in_turn": False} if question.shuffle == ALL_LEVELS else {})
+    notes = (*classes.notes, *_fold_notes(layout, splitting, settings), *describe_test(settings, question))
     return Design(
         classes,
         layout,
@@ -175,14 +183,13 @@ def _plan_exchanges(
         if shuffle is not None:
             raise InputError(f"shuffle={shuffle!r} has no use with n_permutations=0. Remove one of them.")
         return []
-    units, name = choose_units(layout, shuffle)
+    units, name = choose_units(layout, None if shuffle == ALL_LEVELS else shuffle)
     if splitting.rebuild is not None and not is_nested(layout.blocks, units):
         raise InputError(f"shuffle={shuffle!r} would split the blocks that {splitting.setting} holds out. Remove it.")
     tests = [] if splitting.rebuild is not None or shuffle == "classes" else [test for _, test in splitting.splits]
     if shuffle == "classes":
         units = crossed(units, levels)
-    # A shared code needs two informative levels, so each null hypothesis lets one level keep its labels.
-    shuffled = [levels != level for level in range(levels.max() + 1)] if levels.any() else [levels == 0]
+    shuffled = shuffled_levels(levels, shuffle)
     return [plan_exchange(layout, np.flatnonzero(rows), units, name, tests, levels) for rows in shuffled]
 
 
@@ -205,7 +212,8 @@ def _fold_notes(layout: Layout, splitting: Splitting, settings: dict[str, Any]) 
     return notes
 
 
-def _test_notes(settings: dict[str, Any], question: Question) -> list[Note]:
+def describe_test(settings: dict[str, Any], question: Question) -> list[Note]:
+    """Say how the permutation test is made, and warn if it cannot support a claim."""
     if settings["shuffle"] is None:
         return []
     count, how = settings["n_labelings"], settings["shuffle"]
@@ -218,12 +226,18 @@ def _test_notes(settings: dict[str, Any], question: Question) -> list[Note]:
         f"Significance was assessed by repeating the whole cross-validation under {which}, made by exchanging "
         f"labels {how}; p = (b + 1)/(m + 1), where b of the m labelings scored at least as high as the true one."
     )
-    if question.across:
+    if question.across and question.shuffle != ALL_LEVELS:
         text += (
             f" To test for a shared code, each level of {question.across} in turn kept its true labels while "
             "the others were shuffled, and the largest p was reported."
         )
     notes = [Note("method", "Permutations", text)]
+    if question.shuffle == ALL_LEVELS:
+        text = (
+            f"All levels of {question.across} were shuffled at once. That tests for information in any level, and "
+            f"is often significant without a shared code. Leave out shuffle={ALL_LEVELS!r} to test for one."
+        )
+        notes.append(warn("Permutations", text))
     if question.shuffle is None:
         notes.append(Note("choice", "Permutations", f"Labels are exchanged {how}. Override this with shuffle=."))
     if settings["smallest_p"] >= 0.05:

@@ -8,6 +8,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -27,6 +28,7 @@ _TIMES = ("onset", "duration")
 STANDARD_COLUMNS = (*_TIMES, "trial_type", "condition", "block", "participant_id", *RUN_KEY)
 _SEPARATORS = "\t;,| "
 _LINES_SEARCHED = 50
+_LETTERS_SEARCHED = 200_000
 _NUMBER = {mark: re.compile(rf"[-+−]?(\d+[{mark}]?\d*|[{mark}]\d+)([eE][-+]?\d+)?", re.ASCII) for mark in ".,"}
 _THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
 _ZERO_PADDED = re.compile(r"0\d+")
@@ -143,6 +145,7 @@ def review_labels(labels: pd.Series) -> list[Note]:
     return notes
 
 
+@lru_cache(maxsize=1 << 14)
 def _fold(name: str) -> str:
     return re.sub(r"^#|[\s_.-]|[(\[](s|sec|seconds)[)\]]$", "", name.casefold())
 
@@ -209,7 +212,9 @@ def _text_rows(text: str, path: Path) -> Rows:
     if "\0" in text:
         raise InputError(f"{path} is not UTF-8 text: it has zero bytes. Save it with the encoding UTF-8.")
     text = re.sub(r"(?m)^```\w*$", "", text)
-    separator = max(_SEPARATORS, key=lambda separator: _fit(_rows(text, separator), separator))
+    head = text[: text.find("\n", _LETTERS_SEARCHED) + 1 or None]
+    head = head if head.count("\n") > _LINES_SEARCHED else text
+    separator = max(_SEPARATORS, key=lambda separator: _fit(_rows(head, separator), separator))
     try:
         return _rows(text, separator, strict=separator != " ")
     except csv.Error as error:
@@ -235,7 +240,7 @@ def _rows(text: str, separator: str, *, strict: bool = False) -> Rows:
     rows = []
     try:
         for row in reader:
-            cells = [cell.strip() for cell in row]
+            cells = list(map(str.strip, row))
             if any(cells):
                 rows.append((reader.line_num, cells))
     except csv.Error:
@@ -272,7 +277,9 @@ def _fit(rows: Rows, separator: str) -> tuple[int, float]:
 
 def _header_row(rows: Rows) -> int:
     """Find the first row that is as wide as the table, preferring one with standard column names."""
-    widths = Counter(max(i for i, cell in enumerate(cells, 1) if cell) for _, cells in rows)
+    widths = Counter(
+        len(cells) if cells[-1] else max(i for i, cell in enumerate(cells, 1) if cell) for _, cells in rows
+    )
     width = max(widths, key=lambda width: (widths[width], width))
     # The first column may be row numbers, without a name.
     least = max(width - 1, min(width, 2))
@@ -309,12 +316,12 @@ def _has_row_numbers(header: list[str], body: Rows) -> bool:
 
 
 def _are_numbers(values: list[str], mark: str) -> bool:
-    return all(value in MISSING or _NUMBER[mark].fullmatch(value) for value in values)
+    return all(map(_NUMBER[mark].fullmatch, set(values).difference(MISSING)))
 
 
 def _shows_decimal_mark(values: list[str], mark: str) -> bool:
     """Tell whether a column of numbers has the mark where it cannot separate thousands."""
-    return _are_numbers(values, mark) and any(mark in v and not _THOUSANDS.fullmatch(v) for v in values)
+    return any(mark in v and not _THOUSANDS.fullmatch(v) for v in set(values)) and _are_numbers(values, mark)
 
 
 def _parse(values: list[str], marks: set[str], name: str, path: Path) -> pd.Series:
@@ -322,18 +329,19 @@ def _parse(values: list[str], marks: set[str], name: str, path: Path) -> pd.Seri
 
     ``marks`` holds the decimal marks that the table as a whole is seen to use.
     """
-    text = pd.Series(values)
-    if name not in (*_TIMES, "run") and any(map(_ZERO_PADDED.fullmatch, values)):
-        return text
+    if name not in (*_TIMES, "run") and any(map(_ZERO_PADDED.fullmatch, set(values))):
+        return pd.Series(values)
     for mark in ".,":
         if not _are_numbers(values, mark):
             continue
         row = next((i for i, value in enumerate(values) if mark in value), None)
         if row is None or (marks or {"."}) == {mark} or _shows_decimal_mark(values, mark):
-            return pd.to_numeric(text.mask(text.isin(MISSING)).str.replace(",", ".").str.replace("−", "-"))
+            places, distinct = pd.factorize(np.array(values, object))
+            plain = [None if value in MISSING else value.replace(",", ".").replace("−", "-") for value in distinct]
+            return pd.Series(pd.to_numeric(np.array(plain, object))[places])
         if name in _TIMES:
             raise InputError(
                 f"The {name} in row {row + 1} of {path} is {values[row]!r}, where {mark!r} may mark "
                 "decimals or thousands. Use a decimal point throughout, and no thousands separator."
             )
-    return text
+    return pd.Series(values)

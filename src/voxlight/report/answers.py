@@ -48,6 +48,21 @@ def regions_answer(what: str, summary: Mapping[str, Any], settings: Mapping[str,
     )
 
 
+def series_answer(
+    what: str, best: Mapping[str, Any], place: str, n_found: int | None, among: str, settings: Mapping[str, Any]
+) -> Answer:
+    """Say at how many times, or sizes of a population, the classes in ``what`` could be decoded."""
+    return _corrected_answer(what, best, place, n_found, among, "at", settings)
+
+
+def judged(p: float, found: str, absent: str, settings: Mapping[str, Any]) -> Answer:
+    """Give the sentence that a permutation test's p supports, for a finding that is not an accuracy."""
+    verdict = _verdict(p, settings)
+    if verdict == "not tested":
+        return Answer(verdict, absent, "No permutations were run, so this is not tested.")
+    return Answer(verdict, found if verdict == "significant" else absent, _detail(verdict, settings))
+
+
 def _corrected_answer(
     what: str,
     peak: Mapping[str, Any],
@@ -93,7 +108,7 @@ def _detail(verdict: Verdict, settings: Mapping[str, Any]) -> str:
         if settings["exact"]
         else counted(number, "random relabeling")
     )
-    if settings.get("across"):
+    if settings.get("across") and settings.get("levels_in_turn", True):
         labelings += " for each level, which kept its true labels while the others were shuffled"
     test = f"The test used {labelings}, so p cannot be less than {p_text(settings['smallest_p'])}"
     if verdict == "inconclusive":

@@ -1,6 +1,7 @@
 """The sections that a report on decoding can list."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,7 @@ from numpy.typing import NDArray
 
 from voxlight.report.histograms import map_histogram, null_histogram
 from voxlight.report.page import Confusion, Figure, Section, Table
+from voxlight.report.units.matrices import matrix_grid
 from voxlight.report.wording import counted, percent
 
 Scores = NDArray[np.floating]
@@ -74,6 +76,27 @@ def levels_section(across: str, accuracy: pd.Series, transfer: pd.DataFrame) -> 
         f"Balanced accuracy on each level of {across} (columns), after training on other folds. None is tested alone."
     )
     return Section("Across levels", text, [number_table("Trained on", table, percent)])
+
+
+def level_matrices_section(across: str, matrices: Mapping[str, pd.DataFrame], probabilities: bool) -> Section:
+    """Show what was taken for what at each held-out level."""
+    what = "mean probability given to" if probabilities else "share of tests labelled as"
+    text = f"For each held-out level of {across}, the {what} each class (columns), by the true class (rows)."
+    return Section("Each held-out level", text, [matrix_grid([(name, each) for name, each in matrices.items()], what)])
+
+
+def pool_section(units: pd.DataFrame, settings: Mapping[str, Any]) -> Section:
+    """Show how many units had trials enough for a pseudopopulation."""
+    by_area = units.groupby(units["area"].astype(object).fillna("n/a"), sort=False)
+    rows = [
+        [str(area), *(f"{n:,}" for n in (own["session"].nunique(), len(own), own["kept"].sum(), (~own["kept"]).sum()))]
+        for area, own in by_area
+    ]
+    text = (
+        f"Each draw took {settings['n_trials']} trials of every condition ({' × '.join(settings['conditions'])}) "
+        "from each unit. Units with fewer were lost."
+    )
+    return Section("The pseudopopulation", text, [Table(["Area", "Sessions", "Units", "Kept", "Lost"], rows)])
 
 
 def chosen_section(chosen: pd.DataFrame) -> Section:

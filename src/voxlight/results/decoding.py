@@ -11,7 +11,7 @@ from voxlight.data.errors import InputError, unknown
 from voxlight.data.notes import Note
 from voxlight.data.surface import Space, Surface
 from voxlight.report.answers import decoding_answer, subject
-from voxlight.report.page import Answer, Page
+from voxlight.report.page import Answer, Page, Section
 from voxlight.report.wording import p_text, percent
 from voxlight.results.saving import Result
 from voxlight.results.versions import software_versions
@@ -51,6 +51,14 @@ class DecodingResult(Result):
         A row for each fold, with the C, penalty, or number of features or components that was learned.
     level_accuracy : Series or None
         With ``across``, the accuracy on each level after training on the others.
+    level_confusion, level_probabilities : dict of DataFrame, or None
+        With ``across``, ``confusion`` and ``probabilities`` for each held-out level. ``level_matrices`` has both as
+        one table.
+    surrogates : array of shape (n_surrogates, n_levels, n_classes, n_classes), or None
+        The probabilities under up to 1,000 permuted labelings, for `agreement`.
+    draw_accuracy, pooled_units : array and DataFrame, or None
+        For a pseudopopulation, the accuracy of each draw, and the units with whether they had trials enough. Its
+        ``predictions`` have a column ``draw``, and their samples are pseudo-trials.
     transfer : DataFrame or None
         With ``across``, the accuracy after training on one level (rows) and testing on one (columns).
     weights, activation : array of shape (n_features,) or (n_classes, n_features), or None
@@ -80,6 +88,11 @@ class DecodingResult(Result):
     probabilities: pd.DataFrame | None = None
     chosen: pd.DataFrame | None = None
     level_accuracy: pd.Series | None = None
+    level_confusion: dict[str, pd.DataFrame] | None = None
+    level_probabilities: dict[str, pd.DataFrame] | None = None
+    surrogates: NDArray[np.floating] | None = None
+    draw_accuracy: NDArray[np.floating] | None = None
+    pooled_units: pd.DataFrame | None = None
     transfer: pd.DataFrame | None = None
     feature_weights: NDArray[np.floating] | None = None
     feature_activation: NDArray[np.floating] | None = None
@@ -98,12 +111,25 @@ class DecodingResult(Result):
         "probabilities",
         "chosen",
         "transfer",
+        "level_matrices",
+        "pooled_units",
     )
 
     @property
     def recall(self) -> pd.Series:
         """The share of each class's tests that were right."""
         return (np.diag(self.confusion) / self.confusion.sum(axis="columns")).rename("recall")
+
+    @property
+    def level_matrices(self) -> pd.DataFrame | None:
+        """A row for each held-out level, true class and predicted class, with the count and any probability."""
+        kinds = {"count": self.level_confusion, "probability": self.level_probabilities}
+        cells = {
+            kind: pd.concat(matrices, names=["level", "true"]).rename_axis(columns="predicted").stack()
+            for kind, matrices in kinds.items()
+            if matrices
+        }
+        return pd.DataFrame(cells).reset_index() if cells else None
 
     @property
     def null_interval(self) -> tuple[float, float]:
@@ -162,12 +188,25 @@ class DecodingResult(Result):
             body.append(sections.probabilities_section(self.probabilities))
         if self.level_accuracy is not None and self.transfer is not None:
             body.append(sections.levels_section(self.settings["across"], self.level_accuracy, self.transfer))
+        if self.level_confusion is not None:
+            matrices = self.level_probabilities or self.level_confusion
+            body.append(
+                sections.level_matrices_section(self.settings["across"], matrices, self.probabilities is not None)
+            )
         if self.chosen is not None:
             body.append(sections.chosen_section(self.chosen))
         drawable = not isinstance(self.space, Surface) or self.space.has_meshes
         if drawable and self.space is not None and self.weights is not None and self.activation is not None:
             body.append(map_sections.weights_section(self.space, self.weights, self.activation, self.classes))
-        return Page("Decoding", self.answer, facts, [*body, sections.counts_section(self.counts)])
+        return Page("Decoding", self.answer, facts, [*body, self.samples_section()])
+
+    def samples_section(self) -> Section:
+        """Show what was decoded, for the user to check."""
+        from voxlight.report import sections
+
+        if self.pooled_units is None:
+            return sections.counts_section(self.counts)
+        return sections.pool_section(self.pooled_units, self.settings)
 
     def _spread(self, values: NDArray[np.floating] | None) -> NDArray[np.floating] | None:
         if values is None:

@@ -97,7 +97,7 @@ class RegionsResult(Result):
         body = [
             region_sections.regions_section(self.table),
             sections.confusion_section(self[best["region"]].confusion, text),
-            sections.counts_section(self.counts),
+            self[best["region"]].samples_section(),
         ]
         return Page("Decoding in regions", self.answer, facts, body)
 

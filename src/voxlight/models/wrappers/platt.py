@@ -15,6 +15,7 @@ from voxlight.models.svm.model import SVM
 from voxlight.models.wrappers.chain import by_pair, core, inner_folds, join
 
 _FLOOR = 1e-7  # of a pair's probability, as in LIBSVM
+_SYSTEM_VALUES = 1 << 17
 
 
 @dataclass(frozen=True)
@@ -61,9 +62,15 @@ class Platt:
             np.empty((3, truth.shape[1])),
             odds,
         )
-        values = odds if k == 2 else np.stack([np.log(couple(each, k)) for each in odds])
+        values = odds if k == 2 else np.concatenate([np.log(couple(each, k)) for each in _in_parts(odds, k)])
         chosen = {name: each[:, -1:] for name, each in decisions.chosen.items()}
         return replace(decisions, values=values.astype(np.float32), graded=True, chosen=chosen)
+
+
+def _in_parts(odds: Floats, k: int) -> list[Floats]:
+    """Cut the sets into parts whose k × k systems take a few megabytes."""
+    together = max(_SYSTEM_VALUES // (odds.shape[1] * odds.shape[3] * k * k), 1)
+    return np.split(odds, range(together, len(odds), together))
 
 
 def couple(odds: Floats, k: int) -> Floats:

@@ -1,0 +1,1 @@
+"""Readers of spike files. They give tables and arrays."""

@@ -1,0 +1,1 @@
+"""Spikes, their rates, and pseudopopulations."""

@@ -1,0 +1,1 @@
+"""Figures and sections about units, beside voxels."""
