@@ -117,6 +117,26 @@ class Region:
         return cls._chosen(heights, within, lambda own: choices.top(own, k, contiguous))
 
     @classmethod
+    def square(
+        cls,
+        source: Any,
+        side_voxels: int,
+        *,
+        n_slices: int = 1,
+        by: Any = None,
+        within: Any = None,
+        independent: bool = False,
+    ) -> "Region":
+        """Take the square within a slice, or some slices, where a contrast's effect or a map has the highest sum.
+
+        ``source``, ``by``, ``within`` and ``independent`` are as in `top`.
+        """
+        heights = choices.read_heights(source, by, independent)
+        if heights.contrast is not None:
+            heights = replace(heights, values=source.effect, name=f"the difference {source.name}")
+        return cls._chosen(heights, within, lambda own: choices.square(own, side_voxels, n_slices))
+
+    @classmethod
     def cluster(
         cls,
         source: Any,

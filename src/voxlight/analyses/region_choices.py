@@ -6,6 +6,7 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from scipy.special import stdtrit
 
@@ -163,6 +164,27 @@ def top(heights: Heights, k: int, contiguous: bool) -> Choice:
     ranks = _grow(heights.space, order, k) if contiguous else list(range(k))
     what = "contiguous features grown from the peak of" if contiguous else "features with the highest"
     return np.isin(np.arange(len(heights.values)), order[ranks]), f"the {k:,} {what} {heights.name}"
+
+
+def square(heights: Heights, side_voxels: int, n_slices: int) -> Choice:
+    """Choose the square, in the planes of the grid's last axis, with the highest sum of values."""
+    space = heights.space
+    if not isinstance(space, Volume):
+        raise InputError("A square needs a voxel grid, but the data are on a surface. Use Region.top or a sphere.")
+    side = whole_number("side_voxels", side_voxels, 1, min(space.mask.shape[:2]))
+    sums = np.zeros(space.mask.shape)
+    sums[space.mask], box = (
+        np.nan_to_num(heights.values),
+        (side, side, whole_number("n_slices", n_slices, 1, sums.shape[2])),
+    )
+    for axis, length in enumerate(box):
+        sums = sliding_window_view(sums, length, axis).sum(axis=-1)
+    if not sums.max() > 0:
+        raise InputError(f"No square has a positive mean of {heights.name}. Check the order of the conditions.")
+    places = space.voxels - np.unravel_index(sums.argmax(), sums.shape)
+    flags = ((places >= 0) & (places < box)).all(axis=1) & np.isfinite(heights.values)
+    where = _spell([space.coordinates_mm[flags].mean(axis=0)])
+    return flags, "the {} × {} × {} voxels".format(*box) + f" with the highest sum of {heights.name}, around {where}"
 
 
 def cluster(heights: Heights, p: Any, threshold: Any, near_mm: Any, radius_mm: float | None) -> Choice:

@@ -7,7 +7,7 @@ from pathlib import Path
 from cyclopts import App, Parameter
 
 import voxlight as vx
-from voxlight.cli import scale, units
+from voxlight.cli import bilinear, elimination, scale, units
 from voxlight.cli.demos import demo
 from voxlight.cli.groups import GroupQuestion, GroupTest, MarkerRecipe, Scores
 from voxlight.cli.inputs import Inputs
@@ -177,5 +177,12 @@ def symptoms(results: list[Path], /, *, scores: Scores, test: GroupTest = _GROUP
     analyse(vx.SymptomsResult, lambda: vx.symptoms(results, **vars(scores), **vars(test)), out)
 
 
-for command in (*units.COMMANDS, *scale.COMMANDS, demo):
+for command in (
+    elimination.eliminate,
+    elimination.shared_areas,
+    bilinear.bilinear,
+    *units.COMMANDS,
+    *scale.COMMANDS,
+    demo,
+):
     app.command(command)

@@ -16,7 +16,7 @@ from voxlight.data.errors import InputError
 if TYPE_CHECKING:
     from voxlight.analyses.region import Region
 
-_PEAKS = ("top", "contiguous", "cluster_p", "cluster_threshold", "near_mm", "radius_mm", "within")
+_PEAKS = ("top", "contiguous", "square", "n_slices", "cluster_p", "cluster_threshold", "near_mm", "radius_mm", "within")
 # The flags that each kind of region takes.
 _TAKES = {
     "sphere": ("radius_mm",),
@@ -26,7 +26,7 @@ _TAKES = {
     "contrast": (*_PEAKS, "target", "allow_circular"),
     "map": (*_PEAKS, "independent"),
 }
-_NEEDS = {"sphere": "radius_mm", "cube": "side_voxels", "atlas": "parcels", "contiguous": "top"}
+_NEEDS = {"sphere": "radius_mm", "cube": "side_voxels", "atlas": "parcels", "contiguous": "top", "n_slices": "square"}
 _OPERATIONS = ("union", "intersect", "exclude", "dilate")
 
 
@@ -63,6 +63,10 @@ class RegionRecipe:
         Take this many of the highest voxels, in place of a cluster.
     contiguous
         Grow the --top voxels as one cluster from the peak.
+    square
+        Take the square of this side with the highest summed effect, in place of a cluster.
+    n_slices
+        How many slices --square has; 1 unless given.
     cluster_p
         The uncorrected p of --contrast that forms clusters; 0.001 unless given.
     cluster_threshold
@@ -98,6 +102,8 @@ class RegionRecipe:
     target: str | None = None
     top: int | None = None
     contiguous: bool | None = None
+    square: int | None = None
+    n_slices: int | None = None
     cluster_p: float | None = None
     cluster_threshold: float | None = None
     near_mm: tuple[float, float, float] | None = None
@@ -126,8 +132,9 @@ class RegionRecipe:
         for name in given:
             if name not in (kind, *_TAKES[kind], *_OPERATIONS):
                 raise InputError(f"{flag(name)} does not apply to {flag(kind)}. Remove it.")
-            if "top" in given and name in clustering:
-                raise InputError(f"{flag(name)} does not apply to --top. Remove one of them.")
+            for way in {"top", "square"} & set(given) - {name}:
+                if name in (*clustering, "top"):
+                    raise InputError(f"{flag(name)} does not apply to {flag(way)}. Remove one of them.")
             if _NEEDS.get(name, name) not in given:
                 raise InputError(f"{flag(name)} needs {flag(_NEEDS[name])}. Add it.")
         return kind
@@ -151,6 +158,9 @@ class RegionRecipe:
     def _from_heights(self, source: Any, **options: Any) -> "Region":
         if self.top is not None:
             return vx.Region.top(source, self.top, within=self.within, contiguous=bool(self.contiguous), **options)
+        if self.square is not None:
+            n_slices = 1 if self.n_slices is None else self.n_slices
+            return vx.Region.square(source, self.square, n_slices=n_slices, within=self.within, **options)
         options |= {"p": self.cluster_p, "threshold": self.cluster_threshold, "near_mm": self.near_mm}
         return vx.Region.cluster(source, radius_mm=self.radius_mm, within=self.within, **options)
 

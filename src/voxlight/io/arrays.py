@@ -74,26 +74,41 @@ def load_array(
     return Patterns(data[:, places], table, space=space, notes=notes)
 
 
+def read_epochs(path: str | os.PathLike[str], variable: str | None) -> np.ndarray:
+    """Read an array of trials × channels × times from a .mat, .npy or .npz file."""
+    file = existing_file(path, "epochs")
+    return _pick_array(_read_variables(file), variable, 3, "trials × channels × times", file)
+
+
+def _read_variables(file: Path) -> dict[str, Any]:
+    return _flatten(read_mat(file) if file.suffix.lower() == ".mat" else _read_numpy(file))
+
+
+def _pick_array(content: dict[str, Any], variable: str | None, n_axes: int, axes: str, file: Path) -> np.ndarray:
+    found = [key for key, value in content.items() if _is_numbers(value, n_axes)]
+    if variable is None and len(found) != 1:
+        shapes = [f"{key} {np.shape(content[key])}" for key in found or content if hasattr(content[key], "shape")]
+        raise InputError(
+            f"{file} has {len(found)} {'two' if n_axes == 2 else 'three'}-dimensional arrays of numbers "
+            f"({listing(shapes)}). Name the one of {axes} with variable= (--variable)."
+        )
+    if variable is not None and variable not in found:
+        raise unknown("matrix" if n_axes == 2 else "array", variable, found, str(file))
+    return content[variable or found[0]]
+
+
 def _from_variables(
     file: Path, variable: str | None, columns: dict[str, str], own_labels: bool
 ) -> tuple[np.ndarray, dict[str, Any], list[str] | None]:
-    content = _flatten(read_mat(file) if file.suffix.lower() == ".mat" else _read_numpy(file))
-    matrices = [key for key, value in content.items() if _is_matrix(value)]
-    if variable is None and len(matrices) != 1:
-        shapes = [f"{key} {np.shape(content[key])}" for key in matrices or content if hasattr(content[key], "shape")]
-        raise InputError(
-            f"{file} has {len(matrices)} two-dimensional arrays of numbers ({listing(shapes)}). "
-            "Name the one of samples × features with variable= (--variable)."
-        )
-    if variable is not None and variable not in matrices:
-        raise unknown("matrix", variable, matrices, str(file))
+    content = _read_variables(file)
+    data = _pick_array(content, variable, 2, "samples × features", file)
     columns = ({key: key for key in STANDARD_COLUMNS if key in content} if own_labels else {}) | columns
     described = {}
     for key, name in columns.items():
         if name not in content:
-            raise unknown("variable", name, [own for own in content if own not in matrices], str(file))
+            raise unknown("variable", name, [own for own in content if not _is_numbers(content[own], 2)], str(file))
         described[key] = _vector(content[name], name, file)
-    return content[variable or matrices[0]], described, None
+    return data, described, None
 
 
 def _from_table(
@@ -141,8 +156,8 @@ def _flatten(content: Any, prefix: str = "") -> dict[str, Any]:
     return found
 
 
-def _is_matrix(value: Any) -> bool:
-    return isinstance(value, np.ndarray) and value.ndim == 2 and value.dtype.kind in "biuf"
+def _is_numbers(value: Any, n_axes: int) -> bool:
+    return isinstance(value, np.ndarray) and value.ndim == n_axes and value.dtype.kind in "biuf"
 
 
 def _vector(value: Any, name: str, file: Path) -> Any:

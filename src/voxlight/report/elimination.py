@@ -100,11 +100,13 @@ def _class_maps(space: Space, maps: Values, classes: Sequence[str], axis: str, h
     if not shown.any():
         return []
     peaks = np.array([np.nanargmax(own) for own in maps if np.isfinite(own).any()])
+    strongest = (maps >= np.nanquantile(maps, 0.8)).any(axis=0)
+    strongest[peaks] = True
     for number, (name, code) in enumerate(sorted(zip(classes, range(len(classes)), strict=True))[:_MOST_CLASSES]):
         color = np.array(to_rgb(_CLASS_COLORS[number % len(_CLASS_COLORS)]))
         colors = LinearSegmentedColormap.from_list("", [0.6 + 0.4 * color, color, 0.5 * color])
         caption = f"{quoted(name)}: {counted(int(shown[code].sum()), 'feature')}."
-        figures += draw_map(space, Overlay(maps[code], axis, (0, high), colors), caption, peaks, 6, shown.any(axis=0))
+        figures += draw_map(space, Overlay(maps[code], axis, (0, high), colors), caption, peaks, 6, strongest)
     return figures
 
 
@@ -120,7 +122,7 @@ def activation_section(space: Space, activation: Values, p_fwe: Values, classes:
     caption = f"{meaning if signed else 'The root mean square over classes.'} "
     caption += tested if np.isfinite(p_fwe).any() else "It was not tested."
     peak = np.nanargmax(np.abs(values), keepdims=True)
-    text = "Diagnosticity says what the decoder uses. This pattern, of the model of all features, says where the classes differ."
+    text = "Diagnosticity says what the decoder uses. The pattern of the full model says where the classes differ."
     return Section(
         "Activation pattern", text, draw_map(space, overlay, caption, peak, 6, found if found.any() else None)
     )
@@ -161,7 +163,7 @@ def shared_section(
     ]
     caption = "The subjects in whom each area counts, for each class." if rows else "No area is shared by the subjects."
     text = (
-        "This describes the classifiers, and is not a test. An area that is distinct to one class passed the cut for it "
+        "This describes the classifiers, and is not a test. An area distinct to one class passed the cut for it "
         "and not for the others, which does not show that they differ there."
     )
     return Section("Areas", text, [_area_bars(areas)[0], Table(["Area", "Diagnostic of", *classes], rows, caption)])

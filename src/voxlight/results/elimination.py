@@ -12,7 +12,7 @@ from voxlight.data.notes import Note
 from voxlight.data.surface import Space
 from voxlight.report.answers import decoding_answer, subject
 from voxlight.report.page import Answer, Page
-from voxlight.report.wording import ALPHA, counted, p_text, percent
+from voxlight.report.wording import ALPHA, p_text, percent
 from voxlight.results.saving import Result
 from voxlight.results.versions import software_versions
 
@@ -132,7 +132,7 @@ class EliminationResult(Result):
             "Nested balanced accuracy": percent(self.accuracy),
             "p": p_text(self.p_value),
             "Features chosen, median": f"{summary['median_n_features']:,.0f} of {self.settings['n_features']:,}",
-            "Lowest error (optimistic)": f"{percent(lowest['error'])} at {counted(lowest['n_features'], 'feature')}",
+            "Lowest error (optimistic)": f"{percent(lowest['error'])} at {lowest['n_features']:,}",
         }
         body = [parts.curve_section(self.curve, self.chosen["n_features"], 1 - self.accuracy, 1 - self.chance)]
         if self.null.size:

@@ -26,16 +26,18 @@ _LEAD_IN_S, _LEAD_OUT_S = 10.0, 16.0
 
 
 @dataclass(frozen=True)
-class _Timing:
+class Timing:
+    """How long events last, the times from one onset to the next, and the events of each class in a run."""
+
     duration_s: float
     spacings_s: tuple[float, ...]
     n_repeats: int
 
 
 _DESIGNS = {
-    "blocks": _Timing(16.0, (28.0,), 2),
-    "slow": _Timing(2.0, (14.0, 16.0, 18.0), 4),
-    "rapid": _Timing(1.0, (2.0, 3.0, 4.0, 5.0), 16),
+    "blocks": Timing(16.0, (28.0,), 2),
+    "slow": Timing(2.0, (14.0, 16.0, 18.0), 4),
+    "rapid": Timing(1.0, (2.0, 3.0, 4.0, 5.0), 16),
 }
 
 
@@ -96,7 +98,7 @@ class SimulatedBold:
 
 def simulate_bold(
     *,
-    design: Literal["blocks", "slow", "rapid"] = "blocks",
+    design: Literal["blocks", "slow", "rapid"] | Timing = "blocks",
     classes: int | Sequence[str] = ("face", "house"),
     n_runs: int = 12,
     n_repeats: int | None = None,
@@ -140,9 +142,10 @@ def simulate_bold(
     >>> simulate_bold(n_runs=2, shape=(8, 8, 8))
     SimulatedBold(2 runs of shape (8, 8, 8, 63))
     """
-    if design not in _DESIGNS:
+    if not isinstance(design, Timing) and design not in _DESIGNS:
         raise unknown("design", design, _DESIGNS)
-    timing, names, tr = _DESIGNS[design], _class_names(classes), positive_number("tr", tr)
+    timing = design if isinstance(design, Timing) else _DESIGNS[design]
+    names, tr = _class_names(classes), positive_number("tr", tr)
     labels = np.repeat(names, timing.n_repeats if n_repeats is None else whole_number("n_repeats", n_repeats, 1))
     if not isinstance(effect, Real) or not 0 <= effect < np.inf:
         raise InputError(f"effect is {effect!r}. Give a percent signal change of 0 or more.")
@@ -181,7 +184,7 @@ def _grid(shape: Sequence[int], voxel_size_mm: float) -> tuple[NDArray[np.bool_]
     return brain_mask(sizes), affine
 
 
-def _draw_events(labels: NDArray[np.str_], timing: _Timing, rng: np.random.Generator) -> pd.DataFrame:
+def _draw_events(labels: NDArray[np.str_], timing: Timing, rng: np.random.Generator) -> pd.DataFrame:
     onsets = _LEAD_IN_S + np.cumsum([0, *rng.choice(timing.spacings_s, len(labels) - 1)])
     return pd.DataFrame({"onset": onsets, "duration": timing.duration_s, "trial_type": rng.permutation(labels)})
 

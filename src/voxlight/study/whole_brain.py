@@ -69,8 +69,8 @@ def save(outcome: Outcome, out: Path) -> Outcome:
         [area, *(", ".join(own) or "neither" for own in (true, found[area]))] for area, true in outcome.truth.items()
     ]
     text = (
-        f"These data are simulated, so the answer is known. {outcome.sentence} The early visual area responds most, but "
-        "to both classes alike. Each subject's own report is in the folder subjects."
+        f"These data are simulated, so the answer is known. {outcome.sentence} The early visual area responds most, "
+        "but to both classes alike. Each subject's own report is in the folder subjects."
     )
     truth = Section("The planted areas", text, [Table(["Area", "Planted for", "Found for"], rows)])
     extra = {"planted": outcome.truth, "found": found, "recovered": found == outcome.truth}

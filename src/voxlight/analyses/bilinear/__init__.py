@@ -1,0 +1,1 @@
+"""When and where is the information? Bilinear logistic regression on features × lags."""

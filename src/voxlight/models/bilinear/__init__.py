@@ -1,0 +1,1 @@
+"""Bilinear logistic regression."""
