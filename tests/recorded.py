@@ -55,7 +55,7 @@ def voxel_noise(seed):
 
 def _decoded(seed, **options):
     data, test = rates(seed=seed, **options), {"n_permutations": 19, "seed": seed, "workers": 1, "model": "gnb"}
-    return vx.decode(vx.Pseudopopulation(data, n_draws=2), "a", across="b" if "levels" in options else None, **test)
+    return vx.decode(vx.Pseudopopulation(data, n_draws=6), "a", across="b" if "levels" in options else None, **test)
 
 
 def _tuning(seed, **options):
@@ -68,7 +68,7 @@ def _clustered(seed, **options):
 
 
 def _over_time(seed):
-    data = vx.Pseudopopulation(rates(shared=0.5, n_bins=4, seed=seed), n_draws=2)
+    data = vx.Pseudopopulation(rates(shared=0.5, n_bins=4, seed=seed), n_draws=3)
     result = vx.decode_over_time(data, "a", generalize=True, model="gnb", n_permutations=19, seed=seed, workers=1)
     return result.table["p_fwe"].min(), result.generalization["p_fwe"].min()
 

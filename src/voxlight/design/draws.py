@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from voxlight.data.errors import InputError
 from voxlight.design.groups import Groups
 from voxlight.design.sets import Sets
 from voxlight.jit.compiler import kernel
@@ -39,11 +38,7 @@ class Draws:
         rows, k = self.rows, self.n_trials
         places, starts = np.empty(len(rows.indices), np.int32), np.zeros((len(rows), self.n_conditions + 1), np.int64)
         _sort_by_condition(rows.indptr, rows.indices, conditions, starts, places)
-        if np.diff(starts).min() < k:
-            raise InputError(
-                f"When blocks exchange labels, some condition is left with fewer than {k} trials. Lower n_trials, "
-                "name fewer conditions, or if single trials were randomised, give shuffle='samples'."
-            )
+        assert np.diff(starts).min() >= k, "relabeling keeps every ensemble's count of each condition"
         for resample in range(self.n_resamples):
             picks = np.empty((len(rows), k * self.n_conditions), np.int32)
             uniform = (

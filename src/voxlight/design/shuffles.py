@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from voxlight.data.errors import InputError, whole_number
+from voxlight.data.notes import Note, warn
 from voxlight.design.classes import Classes
 from voxlight.design.folds import Rows
 from voxlight.design.groups import Groups, crossed, firsts, is_nested
@@ -19,22 +20,33 @@ from voxlight.design.plan import MAX_PERMUTATIONS
 from voxlight.jit.compiler import kernel
 from voxlight.jit.vectors import Floats, Ints
 
+_FEW = 0.5
+
 
 @dataclass(frozen=True, eq=False)
 class _Swap:
-    rows: Rows
-    places: Rows  # each row's unit, among units sorted by stratum
-    sources: Rows  # a row of each unit
-    ends: Rows  # where each unit's stratum ends
+    """Units, which are trials or blocks, are numbered so that those which exchange labels follow one another."""
+
+    rows: Rows  # sorted by unit, and within a unit by stratum
+    units: Rows  # of each row
+    offsets: Rows  # of each row within its unit
+    starts: Rows  # of each unit among the rows
+    ends: Rows  # for each unit, the number after the last that it can exchange with
+    movable: float  # the share of the rows that can get another class
 
     @classmethod
-    def of(cls, exchange: Exchange, rows: Rows) -> "_Swap":
-        """Only units of one length exchange labels, so that every label keeps its count."""
-        first = firsts(exchange.units)
-        strata = crossed(exchange.strata[first], np.bincount(exchange.units))
-        order, own = np.argsort(strata, kind="stable"), rows[exchange.rows]
-        ends = np.cumsum(np.bincount(strata))[strata[order]]
-        return cls(own, np.argsort(order)[exchange.units], own[first[order]], ends)
+    def of(cls, exchange: Exchange, layout: Layout, strata: Groups) -> "_Swap":
+        """Only blocks with equal numbers of trials in each stratum exchange, so every condition keeps its count."""
+        own, first = strata[exchange.rows], firsts(exchange.units)
+        makeup = np.bincount(exchange.units, np.random.default_rng(0).integers(1, 1 << 30, own.max() + 1)[own])
+        groups = crossed(exchange.strata[first], makeup.astype(np.int64))
+        units = np.argsort(np.argsort(groups, kind="stable"))[exchange.units]
+        order, sizes = np.lexsort((own, units)), np.bincount(units)
+        starts, ends = np.cumsum(sizes) - sizes, np.cumsum(np.bincount(groups))[np.sort(groups)]
+        varied = np.bincount(groups[firsts(crossed(groups, layout.codes[exchange.rows[first]]))]) > 1
+        rows, units = layout.samples.index.to_numpy()[exchange.rows[order]], units[order]
+        movable = float(varied[groups[exchange.units]].mean())
+        return cls(rows, units, np.arange(len(rows)) - starts[units], starts, ends, movable)
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +59,7 @@ class Shuffles:
     text: str | None
     """Among what labels are exchanged."""
     in_blocks: bool
+    notes: tuple[Note, ...] = ()
 
     @property
     def nulls(self) -> list[Rows]:
@@ -62,9 +75,9 @@ class Shuffles:
         if not number:
             return labels
         swap, shuffled = self.swaps[(number - 1) // self.n_permutations], labels.copy()
-        own = labels[swap.sources]
-        _shuffle(own, swap.ends, np.random.default_rng([self.seed, 2, number]).random(len(own)))
-        shuffled[swap.rows] = own[swap.places]
+        starts = swap.starts.copy()
+        _shuffle(starts, swap.ends, np.random.default_rng([self.seed, 2, number]).random(len(starts)))
+        shuffled[swap.rows] = labels[swap.rows[starts[swap.units] + swap.offsets]]
         return shuffled
 
 
@@ -88,18 +101,25 @@ def plan_shuffles(
         if shuffle is not None:
             raise InputError(f"shuffle={shuffle!r} has no use with n_permutations=0. Remove one of them.")
         return Shuffles([], 0, seed, None, in_blocks)
-    units, name = choose_units(layout, None if shuffle == ALL_LEVELS else shuffle)
+    (units, name), notes = choose_units(layout, None if shuffle == ALL_LEVELS else shuffle), []
     if shuffle == "classes":
         units = crossed(units, strata)
-    rows = layout.samples.index.to_numpy()
     exchanges = [
         plan_exchange(layout, np.flatnonzero(flags), units, name.replace("samples", "trials"), [], strata)
         for flags in shuffled_levels(levels, shuffle)
     ]
-    if any(is_nested(each.strata, layout.codes[each.rows]) for each in exchanges):
-        raise InputError("No trials can exchange labels, as the other columns named fix the class. Name fewer.")
+    swaps = [_Swap.of(each, layout, strata) for each in exchanges]
+    if (movable := min(swap.movable for swap in swaps)) < _FEW:
+        text = (
+            f"Only {movable:.0%} of the trials can get another class in the test, which therefore has little or no "
+            "power: labels move only within the levels of the other columns, and between blocks of the same make-up. "
+            "Name fewer columns, or if single trials were randomised, give shuffle='samples'."
+        )
+        if not movable:
+            raise InputError(text)
+        notes.append(warn("Permutations", text))
     text = exchanges[0].text if "run" in layout.samples else exchanges[0].text.replace("run", "session")
-    return Shuffles([_Swap.of(each, rows) for each in exchanges], count, seed, text, in_blocks)
+    return Shuffles(swaps, count, seed, text, in_blocks, tuple(notes))
 
 
 @kernel

@@ -167,7 +167,7 @@ def check(out: Path) -> None:
 
 def save(outcome: Outcome, out: Path) -> Recovery:
     """Save the data, for trying the commands, and each analysis; and then one report of them all."""
-    write_folder(out / "data", _data_files(outcome.spikes, outcome.voxels))
+    write_folder(out / "data", data_files(outcome.spikes, outcome.voxels))
     inside, pages = outcome.voxels.features["area"].notna().to_numpy(), {}
     for name, part in outcome.parts.items():
         pages[name] = part.page(outline=inside) if name.startswith("searchlight") else part.page()
@@ -194,7 +194,8 @@ def _excerpts(pages: dict[str, Page]) -> list[Section]:
     ]
 
 
-def _data_files(spikes: Spikes, voxels: Patterns) -> dict[str, bytes]:
+def data_files(spikes: Spikes, voxels: Patterns) -> dict[str, bytes]:
+    """Give simulated spikes and voxels as the files that the commands read."""
     records, trains, space = spikes.records, spikes.trains, voxels.space
     assert space is not None
     trials = records.trials.assign(trial=records.trials.groupby("session").cumcount() + 1)
@@ -212,6 +213,6 @@ def _data_files(spikes: Spikes, voxels: Patterns) -> dict[str, bytes]:
         "samples.tsv": tsv_bytes(voxels.samples),
     }
     files |= map_files("betas", space.to_image(voxels.data.T))
-    for name in PATCHES:
+    for name in voxels.features["area"].dropna().unique():
         files |= map_files(name, space.to_image(voxels.features["area"] == name))
     return files | map_files("mask", space.to_image(np.ones(space.n_features)))

@@ -16,12 +16,10 @@ from voxlight.design.shuffles import lay_out_trials
 from voxlight.jit.vectors import Floats, Ints
 from voxlight.report.wording import ALPHA
 from voxlight.results.units.clustering import ClusteringResult
+from voxlight.stats.neighbors import EARLY, LATE, WHOLE, fisher_z, shuffled_means
 from voxlight.stats.nulls import null_band, p_above, p_corrected
 
 MAX_PAIRS = 1_000_000
-_LARGEST_R = 0.9999  # a few spikes can correlate perfectly, and z is then infinite
-_HELD = 1 << 21
-_WHOLE, _EARLY, _LATE = range(3)
 
 
 def clustering(
@@ -130,11 +128,11 @@ class _Curves:
         codes, k, rows = data.classes.codes, len(data.classes.names), np.flatnonzero(data.classes.codes >= 0)
         halves, values = np.zeros(len(codes), np.intp), np.zeros((3, len(data.features), k))
         sessions = pd.factorize(data.trials["session"])[0] if "session" in data.trials else np.zeros_like(codes)
-        cells = np.column_stack([sessions, codes, data.strata])[rows]
-        halves[rows] = in_halves(np.unique(cells, axis=0, return_inverse=True)[1].ravel())
+        cells = np.ravel_multi_index(own := (sessions[rows], codes[rows], data.strata[rows]), np.max(own, axis=1) + 1)
+        halves[rows] = in_halves(np.unique(cells, return_inverse=True)[1])
         for each in data.ensembles:
-            for part, own in enumerate((slice(None), halves[each.rows] == 0, halves[each.rows] == 1)):
-                means = class_means(each.values[own], codes[each.rows[own]], data.others[each.rows[own]], k)
+            for part, kept in enumerate((slice(None), halves[each.rows] == 0, halves[each.rows] == 1)):
+                means = class_means(each.values[kept], codes[each.rows[kept]], data.others[each.rows[kept]], k)
                 # Each level counts equally, and a cell that has no trial is taken to be at its level's mean.
                 values[part, each.features] = np.nansum(means - np.nanmean(means, axis=0), axis=1).T
         lengths = np.linalg.norm(values, axis=2, keepdims=True)
@@ -144,31 +142,17 @@ class _Curves:
     def parts(self, pairs: Ints) -> Ints:
         """Say which of its curves each unit of each pair gives."""
         together = self.sessions[pairs[..., 0]] == self.sessions[pairs[..., 1]]
-        return np.where(together[..., None], (_EARLY, _LATE), _WHOLE)
+        return np.where(together[..., None], (EARLY, LATE), WHOLE)
 
     def z(self, pairs: Ints) -> Floats:
         """Give each pair's Fisher z."""
-        return _fisher(self.values[self.parts(pairs), pairs])
+        return fisher_z(self.values, self.parts(pairs), pairs)
 
     def shuffled(self, pairs: Ints, units: Ints, count: int, rng: np.random.Generator) -> Floats:
-        """Give the mean z, true and then shuffled: of labels, and of which unit lies where."""
-        parts, k, n_sessions = self.parts(pairs), self.values.shape[2], self.sessions.max() + 1
-        means, places = np.full((2, count + 1), self.z(pairs).mean()), units.searchsorted(pairs)
-        step = max(_HELD // (k * max(pairs.size, 3 * len(self.sessions))), 1)
-        for start in range(1, count + 1, step):
-            n = min(step, count + 1 - start)
-            # Units of a session share a shuffle for each half, which keeps the noise that they share.
-            orders = rng.random((n, 2, n_sessions, k)).argsort(axis=-1)[:, (0, 0, 1)][:, :, self.sessions]
-            relabeled = np.take_along_axis(self.values[None], orders, axis=-1)
-            moved = rng.permuted(np.tile(units, (n, 1)), axis=1)[:, places]
-            for mean, curves in zip(means, (relabeled[:, parts, pairs], self.values[parts, moved]), strict=True):
-                mean[start : start + n] = _fisher(curves).mean(axis=1)
-        return means
-
-
-def _fisher(curves: Floats) -> Floats:
-    r = np.einsum("...c,...c->...", curves[..., 0, :], curves[..., 1, :])
-    return np.arctanh(np.clip(r, -_LARGEST_R, _LARGEST_R))
+        """Give the mean z, true and then shuffled: of labels, and of which of a region's units lies where."""
+        curves, sessions = np.ascontiguousarray(self.values[:, units]), pd.factorize(self.sessions[units])[0]
+        null = shuffled_means(curves, self.parts(pairs), units.searchsorted(pairs), sessions, count, rng)
+        return np.vstack([[self.z(pairs).mean()] * 2, null]).T
 
 
 def _describe(region: str, pairs: Ints, curves: _Curves, data: Responses, sites: pd.DataFrame) -> pd.DataFrame:
@@ -179,7 +163,7 @@ def _describe(region: str, pairs: Ints, curves: _Curves, data: Responses, sites:
         "second": names[:, 1],
         "distance_mm": np.ptp(sites["depth_mm"].to_numpy()[pairs], axis=1),
     }
-    return pd.DataFrame(columns | {"together": curves.parts(pairs)[:, 0] != _WHOLE, "r": np.tanh(z), "z": z})
+    return pd.DataFrame(columns | {"together": curves.parts(pairs)[:, 0] != WHOLE, "r": np.tanh(z), "z": z})
 
 
 def _tabulate(pairs: pd.DataFrame, means: Floats) -> pd.DataFrame:

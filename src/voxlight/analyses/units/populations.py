@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -24,7 +25,6 @@ from voxlight.engine.resampling import Recorded, Resampling
 from voxlight.engine.sources import Source
 from voxlight.engine.surrogates import Surrogates
 from voxlight.engine.sweep import Tile, sweep
-from voxlight.io.files import is_path
 from voxlight.jit.vectors import Ints
 from voxlight.models.bayes import GNB
 from voxlight.models.wrappers.confounds import RegressConfounds
@@ -222,7 +222,7 @@ def _notes(pool: Pool, shuffles: Shuffles, settings: dict[str, Any], question: Q
         f"Balanced accuracy (the mean over classes of recall, pooled over folds and draws) was estimated by "
         f"{pool.n_folds}-fold cross-validation over each condition's trials{again}.{levels}{some}"
     )
-    notes = [Note("method", "Folds", text), *describe_test(settings, question)]
+    notes = [Note("method", "Folds", text), *describe_test(settings, question), *shuffles.notes]
     if shuffles.text:
         text = (
             "Each labeling was applied once to the recorded trials, the same for units recorded together and within "
@@ -244,7 +244,7 @@ def list_regions(rois: Any, patterns: Patterns) -> dict[str, Ints]:
     features = patterns.features
     if rois is None:
         return {"all": np.arange(len(features))}
-    if not isinstance(rois, str) or (patterns.space is not None and is_path(rois) and rois not in features):
+    if not isinstance(rois, str) or (rois not in features and Path(rois).suffix):
         return read_regions(rois, patterns)
     values = column(features, rois, "the units" if "unit" in features else "the features")
     known = np.flatnonzero(values.notna())

@@ -109,7 +109,7 @@ def tuning(
         "seed": seed,
     }
     settings |= {"n_permutations": n, "n_labelings": n, "exact": False, "smallest_p": 1 / (n + 1) if n else None}
-    notes = (*data.notes, *_notes(data, job, shuffles))
+    notes = (*data.notes, *shuffles.notes, *_notes(data, job, shuffles))
     return TuningResult(
         table=table, preferences=preferences, curves=curves, features=features, notes=notes, settings=settings
     )

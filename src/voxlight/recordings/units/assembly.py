@@ -36,7 +36,7 @@ def on_clock(
     if not np.isfinite(pooled).all():
         raise InputError(f"In session {session!r} some spike times are not finite. Remove them.")
     whole = np.array([extent(np.sort(pooled))])
-    _check_clock(pooled, onsets, whole[0], session, trusted)
+    notes = _check_clock(pooled, onsets, whole[0], session, trusted)
     limits = [_limits(whole if observed_s is None else observed_s[u], onsets) for u in range(len(units))]
     stops = np.cumsum([len(own) for own in trains])
     first, stop = np.append(0, stops[:-1]).repeat(n), stops.repeat(n)
@@ -44,6 +44,7 @@ def on_clock(
     return Spikes(
         Records(tidy_units(units), trials, rows),
         Trains(pooled, first, stop, np.tile(onsets, len(units)), *np.hstack(limits)),
+        tuple(notes),
     )
 
 
@@ -55,9 +56,9 @@ def extent(times: Floats) -> tuple[float, float]:
     return float(times[0] - margin), float(times[-1] + margin)
 
 
-def _check_clock(times: Floats, onsets: Floats, whole: Floats, session: str, trusted: bool) -> None:
+def _check_clock(times: Floats, onsets: Floats, whole: Floats, session: str, trusted: bool) -> list[Note]:
     if not len(times):
-        return
+        return []
     scale = np.ptp(times) / np.ptp(onsets) if np.ptp(onsets) else 1
     inside = np.mean((onsets >= whole[0]) & (onsets <= whole[1]))
     too_long = not trusted and max(scale, np.abs(times).max() / max(np.abs(onsets).max(), 1)) > _OTHER_UNIT
@@ -71,6 +72,8 @@ def _check_clock(times: Floats, onsets: Floats, whole: Floats, session: str, tru
             f"In session {session!r} the spikes run from {times.min():.6g} to {times.max():.6g} s, but the trials "
             f"begin from {onsets.min():.6g} to {onsets.max():.6g} s. They must share a clock. {fix}"
         )
+    text = f"In session {session!r} the spikes span {scale:.0f} times as long as the trials. Check their unit of time."
+    return [warn("Spikes", text)] if scale > _OTHER_UNIT / 10 and not trusted else []
 
 
 def _limits(stretches: Floats, onsets: Floats) -> Floats:

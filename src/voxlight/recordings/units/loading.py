@@ -20,7 +20,15 @@ from voxlight.io.units.rasters import R_SUFFIXES, Raster, from_table, is_raster,
 from voxlight.recordings.trials import seconds
 from voxlight.recordings.units.assembly import aligned, on_clock, share_trials
 from voxlight.recordings.units.spikes import Spikes
-from voxlight.recordings.units.tables import SPIKE_ROLES, TRIAL_ROLES, UNIT_ROLES, Tables, from_tables, with_onsets
+from voxlight.recordings.units.tables import (
+    SPIKE_ROLES,
+    TRIAL_ROLES,
+    UNIT_ROLES,
+    Tables,
+    from_tables,
+    timed,
+    with_onsets,
+)
 
 _IN_A_FOLDER = (".nwb", ".mat", *R_SUFFIXES, ".csv")  # of files with one name, the first kind is read
 _SITE_ROLES = ("subject", "session", "area", "penetration", "depth")
@@ -51,7 +59,7 @@ def load_spikes(
     columns : dict, optional
         The names of columns that are not recognised, as in ``{"onset": "stim_on_time", "area": "ecephys_structure"}``.
     time_unit : {"s", "ms", "us"}, optional
-        Of the spike times, where their column's name does not say. Tables are in seconds, and rasters in ms.
+        Of the spike times, where their column's name does not say. Tables and NWB are in seconds, and rasters in ms.
     span_s : two floats, optional
         For tables whose times count from each onset, the stretch that was recorded.
     intervals : str, optional
@@ -77,12 +85,12 @@ def load_spikes(
         for own in read
     }
     kind = _check_options(kinds, trials=trials, time_unit=time_unit, span_s=span_s, intervals=intervals)
-    listed = None if units is None else _named(units, "units", UNIT_ROLES, roles)
+    listed = None if units is None else name_columns(_table(units, "units"), _title(units, "units"), UNIT_ROLES, roles)
     given: list[Any] = [None] * len(read) if trials is None else _pair(trials, len(read), roles)
     if kind == "rasters":
         made = _describe(_from_rasters(sources, read, roles, SECONDS[time_unit or "ms"]), listed)
     elif kind == "NWB files":
-        parts = [_from_nwb(path, own, roles, intervals) for path, own in zip(read, given, strict=True)]
+        parts = [_from_nwb(path, own, roles, intervals, time_unit) for path, own in zip(read, given, strict=True)]
         made = _describe(Spikes.join(parts), listed)
     else:
         span, parts = None if span_s is None else seconds("span_s", span_s, 2), []
@@ -131,13 +139,6 @@ def _table(source: Any, name: str) -> pd.DataFrame:
     return read_table(source, name)
 
 
-def _named(source: Any, name: str, wanted: tuple[str, ...], roles: Roles) -> Named:
-    table = _table(source, name)
-    if table.empty:
-        raise InputError(f"{_title(source, name)} has no rows. Add them.")
-    return name_columns(table, _title(source, name), wanted, roles)
-
-
 def _check_options(kinds: set[str], **options: Any) -> str:
     if len(kinds) > 1:
         raise InputError(f"The spikes mix {' and '.join(sorted(kinds))}. Load each kind, and use Spikes.join.")
@@ -145,7 +146,7 @@ def _check_options(kinds: set[str], **options: Any) -> str:
     takes = {
         "tables": ("trials", "time_unit", "span_s"),
         "rasters": ("time_unit",),
-        "NWB files": ("trials", "intervals"),
+        "NWB files": ("trials", "intervals", "time_unit"),
     }
     if needless := [name for name, value in options.items() if value is not None and name not in takes[kind]]:
         raise InputError(f"{needless[0]} does not apply to {kind}. Remove it.")
@@ -162,29 +163,39 @@ def _pair(trials: Any, count: int, roles: Roles) -> list[Any]:
         raise InputError(
             f"There are {count} sources of spikes, and {len(tables)} of trials. Give one for each, in order."
         )
-    return [_named(table, "trials", TRIAL_ROLES, roles) for table in tables]
+    return [_name_trials(_table(table, "trials"), _title(table, "trials"), roles) for table in tables]
 
 
-def _from_nwb(path: Path, trials: Named | None, roles: Roles, intervals: str | None) -> Spikes:
+def _name_trials(table: pd.DataFrame, title: str, roles: Roles) -> Named:
+    """Only where each row names a unit do columns such as ``depth`` describe units. Elsewhere they are labels."""
+    if table.empty:
+        raise InputError(f"{title} has no rows. Add the trials.")
+    named = name_columns(table, title, TRIAL_ROLES, roles)
+    of_units = "site" in named.table or "unit" in named.table
+    return name_columns(table, title, tuple(dict.fromkeys(TRIAL_ROLES + UNIT_ROLES)), roles) if of_units else named
+
+
+def _from_nwb(path: Path, trials: Named | None, roles: Roles, intervals: str | None, time_unit: str | None) -> Spikes:
     session = read_nwb(path, None if trials else intervals or "trials")
     if trials is None:
         trials = name_columns(
             as_table(session.trials, str(path)), f"the trials of {path}", ("onset", "condition", "run"), roles
         )
-    trials.numbers("onset")
+    trials, untimed = timed(trials)
     if trials.table.empty:
         raise InputError(f"{path} has no trials. Give a table of them with trials= (--trials).")
     named = name_columns(as_table(session.units, str(path)), f"the units of {path}", _SITE_ROLES[2:], roles)
     units, notes = in_millimetres(named)
     keys = {"session": session.name} | ({"subject": session.subject} if session.subject else {})
     units = units.combine_first(session.sites).assign(unit=named.text("unit"), **keys)
-    made = on_clock(units, with_onsets(trials).assign(**keys), session.times_s, session.observed_s)
-    return replace(made, notes=tuple(notes))
+    times_s = [own * SECONDS[time_unit or "s"] for own in session.times_s]
+    made = on_clock(units, with_onsets(trials).assign(**keys), times_s, session.observed_s, trusted=time_unit == "s")
+    return replace(made, notes=(*notes, *untimed, *made.notes))
 
 
 def _from_rasters(sources: list[Any], read: list[Any], roles: Roles, scale: float) -> Spikes:
     names = [
-        each.name.split(".")[0].removesuffix("_raster_data") if is_path(each) else str(number)
+        Path(each.name.removesuffix(".gz")).stem.removesuffix("_raster_data") if is_path(each) else str(number)
         for number, each in enumerate(sources, 1)
     ]
     if len(set(names)) < len(names):

@@ -103,8 +103,8 @@ class Spikes:
         bins, text = _cut(window, bin_s, step_s, len(self.trains.first))
         spikes = self.covering("window_s", window)
         spikes = spikes if base is None else spikes.covering("baseline_s", base)
-        values = spikes.count(bins) / np.diff(bins).T
-        if not values.any():
+        values = spikes.count(bins, 1 / np.ptp(window) if bin_s is None else 1 / bin_s)
+        if not (values[:1000].any() or values.any()):
             raise InputError(f"No unit fired from {window[0]:g} to {window[1]:g} s after onset. Check window_s.")
         notes = (*spikes.notes, Note("method", "Rates", text))
         rates = Rates(spikes.records, values, None if bin_s is None else bins.mean(axis=1).round(9), notes)
@@ -127,7 +127,8 @@ class Spikes:
                 "Give a window within that, in seconds."
             )
         notes = []
-        if window[0] < low - TOLERANCE_S or window[1] > high + TOLERANCE_S:
+        told = any(note.kind == "warning" and note.text.startswith(span) for note in self.notes)
+        if not told and (window[0] < low - TOLERANCE_S or window[1] > high + TOLERANCE_S):
             text = (
                 f"{span}, but all spikes lie from about {low:.3g} to {high:.3g} s. If no more was recorded, the "
                 "rates are too low: narrow the window. If more was, say so with span_s= when loading."
@@ -142,10 +143,10 @@ class Spikes:
             notes.append(warn("Rates", text))
         return self._keep(covered, notes)
 
-    def count(self, bins: Floats) -> Floats:
-        """Count each record's spikes in bins, which are rows of a start and a stop."""
-        counts = np.empty((len(self.trains.first), len(bins)))
-        _count(self.trains, np.ascontiguousarray(bins - TOLERANCE_S), counts)
+    def count(self, bins: Floats, weight: float = 1.0) -> Floats:
+        """Count each record's spikes, each with a weight, in bins that are rows of a start and a stop."""
+        counts = np.zeros((len(self.trains.first), len(bins)))
+        _count(self.trains, np.ascontiguousarray(bins - TOLERANCE_S), float(weight), counts)
         return counts
 
     def aligned(self, unit: int, window: Floats) -> tuple[Ints, Floats]:
@@ -218,18 +219,22 @@ def _cut(window: Floats, bin_s: float | None, step_s: float | None, n_records: i
 
 
 @kernel
-def _count(trains: Trains, bins: Floats, counts: Floats) -> None:
-    """Find the first bin by bisection, and walk on from there. Starts rise, and so do stops."""
+def _count(trains: Trains, bins: Floats, weight: float, counts: Floats) -> None:
+    """Find the first spike by bisection, and add each to its bins. Starts rise, and so do stops."""
     times = trains.times_s
     for record in range(len(counts)):
         low, high, onset = trains.first[record], trains.stop[record], trains.onsets_s[record]
         while low < high:
             middle = (low + high) // 2
-            low, high = (middle + 1, high) if times[middle] < onset + bins[0, 0] else (low, middle)
-        high, end = low, trains.stop[record]
-        for b in range(len(bins)):
-            while low < end and times[low] < onset + bins[b, 0]:
-                low += 1
-            while high < end and times[high] < onset + bins[b, 1]:
-                high += 1
-            counts[record, b] = high - low
+            low, high = (middle + 1, high) if times[middle] - onset < bins[0, 0] else (low, middle)
+        first = 0
+        for at in range(low, trains.stop[record]):
+            lag = times[at] - onset
+            if lag >= bins[-1, 1]:
+                break
+            while bins[first, 1] <= lag:
+                first += 1
+            for b in range(first, len(bins)):
+                if bins[b, 0] > lag:
+                    break
+                counts[record, b] += weight

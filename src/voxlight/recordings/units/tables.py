@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from voxlight.data.errors import InputError, listing
-from voxlight.data.notes import Note
+from voxlight.data.notes import Note, warn
 from voxlight.design.groups import Groups, crossed, firsts, members
 from voxlight.design.sets import Sets
 from voxlight.io.units.columns import SECONDS, UNIT_KEYS, Named, in_millimetres
@@ -17,7 +17,7 @@ from voxlight.recordings.units.spikes import Spikes
 
 UNIT_ROLES = ("subject", "session", *UNIT_KEYS, "area", "penetration", "depth")
 SPIKE_ROLES = (*UNIT_ROLES, "time", "trial", "trial_row")
-TRIAL_ROLES = (*UNIT_ROLES, "onset", "trial", "condition", "run")
+TRIAL_ROLES = ("subject", "session", "site", "unit", "onset", "trial", "condition", "run")
 _LONGEST_TRIAL_S = 100
 
 
@@ -42,15 +42,26 @@ def from_tables(tables: Tables) -> Spikes:
     times_s = spikes.numbers("time") * SECONDS.get(tables.time_unit or declared or "s", 1)
     if "trial_row" in spikes.table or any(key in trials.table for key in ("site", "unit")):
         return _by_unit_and_trial(tables, times_s)
-    keys = _keys(spikes)
-    units, owners, notes = _list_units(spikes, keys, tables.units)
-    table = with_onsets(trials)
-    units, table = _match_sessions(units, table, tables)
-    if "trial" in spikes.table and ("trial" in table or "onset" not in table):
-        made = _by_trial(tables, units, table, owners, times_s)
-    else:
-        made = _by_session(tables, units, table, owners, times_s)
-    return replace(made, notes=(*notes, *made.notes))
+    units, owners, notes = _list_units(spikes, _keys(spikes), tables.units)
+    numbered = "trial" in spikes.table and "trial" in trials.table and spikes.table["trial"].notna().all()
+    by_trial = numbered or ("trial" in spikes.table and "onset" not in trials.table)
+    trials, untimed = (trials, []) if by_trial else timed(trials)
+    units, table = _match_sessions(units, with_onsets(trials), tables)
+    if len(idle := table["session"][~table["session"].isin(units["session"])].unique()):
+        notes.append(warn("Sessions", f"Session {listing(idle, 4)} has trials but no spikes, and was left out."))
+    table = table[~table["session"].isin(idle)].reset_index(drop=True)
+    made = (_by_trial if by_trial else _by_session)(tables, units, table, owners, times_s)
+    return replace(made, notes=(*notes, *untimed, *made.notes))
+
+
+def timed(trials: Named) -> tuple[Named, list[Note]]:
+    """Keep the trials that have an onset, which aborted ones often lack."""
+    known = trials.table["onset"].notna() if "onset" in trials.table else None
+    if known is None or known.all() or not known.any():
+        trials.numbers("onset")
+        return trials, []
+    text = f"{(~known).sum():,} of the {len(known):,} rows of {trials.name} have no onset, and were left out."
+    return replace(trials, table=trials.table[known].reset_index(drop=True)), [warn("Trials", text)]
 
 
 def with_onsets(trials: Named) -> pd.DataFrame:
@@ -96,7 +107,7 @@ def _list_units(rows: Named, keys: list[str], listed: Named | None) -> tuple[pd.
     own = [name for name in UNIT_ROLES if name in rows.table]
     units, names = replace(rows, table=rows.table[own].iloc[first].reset_index(drop=True)), texts.iloc[first]
     if listed is not None:
-        shared = [key for key in keys if key in listed.table and (key != "session" or _keys(listed))] or _keys(listed)
+        shared = [key for key in keys if key in _keys(listed)] or _keys(listed)
         places = _match(texts.iloc[first].reindex(columns=shared), _texts(listed, shared), rows.name, listed.name)
         if len(np.unique(places)) < len(places):
             raise InputError(f"{listed.name} does not tell the units apart. Give it the columns {listing(keys)}.")
@@ -132,7 +143,6 @@ def _match_sessions(units: pd.DataFrame, trials: pd.DataFrame, tables: Tables) -
 
 def _by_session(tables: Tables, units: pd.DataFrame, trials: pd.DataFrame, owners: Ints, times_s: Floats) -> Spikes:
     """Spike times and onsets share each session's clock."""
-    tables.trials.numbers("onset")
     if tables.span_s is not None:
         raise InputError("span_s is for spike times that count from each trial's onset, and these do not. Remove it.")
     trains = np.split(times_s[np.argsort(owners, kind="stable")], np.cumsum(np.bincount(owners, minlength=len(units))))
@@ -155,7 +165,7 @@ def _by_trial(tables: Tables, units: pd.DataFrame, trials: pd.DataFrame, owners:
     places = sets.indptr[owners] + trials.groupby("session").cumcount().to_numpy()[rows]
     times_s, notes = _from_onset(tables, times_s, trials, rows)
     made = aligned(Records(units, trials, sets), places, times_s, tables.span_s)
-    return replace(made, notes=tuple(notes)).select(np.isin(trials["session"], units["session"]))
+    return replace(made, notes=tuple(notes))
 
 
 def _by_unit_and_trial(tables: Tables, times_s: Floats) -> Spikes:
@@ -189,9 +199,13 @@ def _from_onset(tables: Tables, times_s: Floats, trials: pd.DataFrame, rows: Int
     notes = []
     if "onset" in trials and len(rows):
         shifted = times_s - trials["onset"].to_numpy()[rows]
-        on_a_clock = np.median(np.abs(shifted)) < np.median(np.abs(times_s))
+        near, far = np.median(np.abs(shifted)), np.median(np.abs(times_s))
+        plain = max(near, far) > 3 * min(near, far) or not trials["onset"].any()
+        on_a_clock = near < far if plain else times_s.min() >= 0
         how = "lie on the same clock as the onsets" if on_a_clock else "count from their trial's onset already"
-        notes.append(Note("choice", "Spikes", f"By their values, the spike times were taken to {how}."))
+        text = f"By their values, the spike times were taken to {how}."
+        doubt = f"{text} If that is wrong, subtract the onsets yourself where needed, and rename their column."
+        notes.append(Note("choice", "Spikes", text) if plain else warn("Spikes", doubt))
         times_s = shifted if on_a_clock else times_s
     stated = tables.time_unit or tables.spikes.measured_in.get("time", "s") != "s"
     furthest, whole = np.abs(times_s).max(initial=0), len(times_s) > 20 and (times_s == times_s.round()).all()
