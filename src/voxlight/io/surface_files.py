@@ -24,7 +24,7 @@ from voxlight.data.surface import CORTEX, Form, Structure, Surface
 from voxlight.io.hemispheres import settle_side, side_in_metadata, side_in_name
 
 POINTSET, TRIANGLE, _LABEL, _NODE_INDEX = 1008, 1009, 1002, 2002  # NIfTI intent codes
-_TEMPLATES = {"fsaverage": 163842, "fsaverage6": 40962, "fsaverage5": 10242, "fsaverage4": 2562, "fsaverage3": 642}
+TEMPLATES = {"fsaverage": 163842, "fsaverage6": 40962, "fsaverage5": 10242, "fsaverage4": 2562, "fsaverage3": 642}
 _CURV_MAGIC = b"\xff\xff\xff"
 _FAULTS = (OSError, EOFError, ValueError, LookupError, TypeError, zlib.error, ExpatError)
 _BACKGROUND = re.compile(r"(?i)\?+|([lr]h?[._ ])?(unknown|background|(.*[+_])?medial[._ ]?wall)")
@@ -70,7 +70,7 @@ def is_surface_image(image: Any) -> bool:
         return False
     named = bool(side_in_name(Path(image.get_filename() or "").name))
     # NIfTI-1's axes end at 32,767, so FreeSurfer folds fsaverage into 27307 × 1 × 6.
-    folded = named and prod(map(int, image.shape[:3])) in _TEMPLATES.values()
+    folded = named and prod(map(int, image.shape[:3])) in TEMPLATES.values()
     return folded or (image.shape[2] == 1 and (named or isinstance(image, MGHImage)))
 
 
@@ -178,7 +178,7 @@ def _label(path: Path, side: str) -> SurfaceFile:
     if (vertices < 0).any():
         raise InputError(f"{path} lists points of a volume (vertex -1). Give a label that was drawn on the surface.")
     subject = re.search(r"from subject (\w+)", comment)
-    structure = Structure(CORTEX[side], np.unique(vertices), _TEMPLATES.get(subject[1], 0) if subject else 0)
+    structure = Structure(CORTEX[side], np.unique(vertices), TEMPLATES.get(subject[1], 0) if subject else 0)
     grid = Surface.of((structure,), "freesurfer")
     return SurfaceFile(grid, np.ones((1, grid.n_features), np.uint8), str(path), path)
 

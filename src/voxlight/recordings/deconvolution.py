@@ -64,22 +64,9 @@ def deconvolve(
 ) -> Responses:
     """Fit a finite impulse response for each value of a column. See `Series.deconvolve`."""
     step = max(run.tr for run in runs) if step_s is None else positive_number("step_s", step_s)
-    labels, names = _labels(trials, by)
-    n_lags = int(np.ceil((window_s[1] - window_s[0] - TOLERANCE_S) / step))
-    if not 1 <= n_lags * len(names) <= _MAX_REGRESSORS:
-        raise InputError(
-            f"{len(names)} conditions × {n_lags:,} lags are not from 1 to {_MAX_REGRESSORS:,} regressors. "
-            "Change window_s or step_s, or choose a column with fewer values."
-        )
-    edges = window_s[0] + step * np.arange(n_lags + 1)
-
-    def regressors(events: pd.DataFrame, times_s: Floats) -> Floats:
-        return lag_bins(times_s, events.onset.to_numpy(), edges)[0]
-
-    terms = [f"{name!r} at {edge:g} s" for name in names for edge in edges[:-1]]
-    fix = "Raise step_s, shorten window_s, or remove less in clean(): events at a fixed spacing limit the window"
-    model = _Model(trials, labels, names, regressors, np.eye(len(terms)), terms, fix)
-    estimate, error, dof = model.fit_mean(runs) if average else model.fit(runs)
+    model, edges = _by_lag(trials, window_s, step, by)
+    names, n_lags = model.names, len(edges) - 1
+    estimate, error, dof = model.fit(mean_runs(runs) if average else runs)
     text = (
         f"Responses were deconvolved by least squares in {n_lags} bins of {step:g} s from {edges[0]:g} s after onset, "
         f"over all runs. Standard errors assumed autoregressive noise of order {_order(runs)}."
@@ -91,6 +78,77 @@ def deconvolve(
     )
 
 
+def _by_lag(trials: Trials, window_s: Floats, step_s: float, by: str | None) -> tuple["_Model", Floats]:
+    """Make the model that estimates each lag of each value of a column, and give the lags' edges."""
+    labels, names = _labels(trials, by)
+    edges, regressors = _bins(window_s, step_s, len(names))
+    terms = [f"{name!r} at {edge:g} s" for name in names for edge in edges[:-1]]
+    fix = "Raise step_s, shorten window_s, or remove less in clean(): events at a fixed spacing limit the window"
+    return _Model(trials, labels, names, regressors, np.eye(len(terms)), terms, fix), edges
+
+
+def mean_runs(runs: Sequence[Run], regions: Sequence[Any] = (slice(None),)) -> list[Run]:
+    """Average the usable voxels of each region into one, at the mean of all acquisition times."""
+    usable, means = np.all([np.isfinite(run.data[0]) for run in runs], axis=0), []
+    for run in runs:
+        data = np.column_stack([run.data[:, own].mean(axis=1, where=usable[own], dtype=np.float64) for own in regions])
+        means.append(replace(run, data=data, start_s=run.middle_times_s[0], slice_times_s=None))
+    return means
+
+
+def _mean_response(runs: Sequence[Run], trials: Trials, window_s: Floats) -> tuple[Floats, Floats]:
+    """Give the lags and the response of the mean of all voxels to all events, without its costly standard errors."""
+    (model, edges), means = _by_lag(trials, window_s, max(run.tr for run in runs), None), mean_runs(runs)
+    weights = model.pooled(means, [run.times_s for run in means]).weights
+    values = weights @ np.concatenate([run.data[:, 0] - run.data[0, 0] for run in means])
+    if not np.abs(values).max() > 0:
+        raise InputError("The mean of the voxels does not vary, so it has no response. Check the region.")
+    return _mean_lags(runs, trials, edges), values
+
+
+def _bins(window_s: Floats, step_s: float, n_conditions: int) -> tuple[Floats, Regressors]:
+    """Give the edges of the lags, and what makes their regressors."""
+    n_lags = int(np.ceil((window_s[1] - window_s[0] - TOLERANCE_S) / step_s))
+    if not 1 <= n_lags * n_conditions <= _MAX_REGRESSORS:
+        raise InputError(
+            f"{n_conditions} conditions × {n_lags:,} lags are not from 1 to {_MAX_REGRESSORS:,} regressors. "
+            "Change window_s or step_s, or choose a column with fewer values."
+        )
+    edges = window_s[0] + step_s * np.arange(n_lags + 1)
+    return edges, lambda events, times_s: lag_bins(times_s, events.onset.to_numpy(), edges)[0]
+
+
+def fit_deconvolved_contrasts(
+    runs: Sequence[Run], trials: Trials, contrasts: Sequence[tuple[str, dict[str, float]]], window_s: Floats
+) -> tuple[Floats, Floats, Floats, Note]:
+    """Give the effects, standard errors and degrees of freedom of contrasts, each a column and its labels' weights.
+
+    Every combination of the condition and those columns is deconvolved. Its lags are weighted by the mean
+    response of all voxels to all events, which knows no labels, so that an effect is in units of the peak.
+    """
+    columns = {target: _labels(trials, target) for target in ("condition", *(target for target, _ in contrasts))}
+    numbers, cells = pd.factorize(pd.Series(zip(*(labels for labels, _ in columns.values()), strict=True)).map(str))
+    first = np.unique(numbers, return_index=True)[1]
+    rows = []
+    for target, weights in contrasts:
+        labels, names = columns[target]
+        if lacking := [name for name in weights if name not in names]:
+            raise unknown("label", lacking[0], names, f"column {target!r} of the events")
+        rows.append(sum(weight * (has := labels[first] == name) / has.sum() for name, weight in weights.items()))
+    regressors = _bins(window_s, max(run.tr for run in runs), len(cells))[1]
+    shape = _mean_response(runs, trials, window_s)[1]
+    lags = shape * shape[np.abs(shape).argmax()] / (shape @ shape)
+    terms = [listing(weights) for _, weights in contrasts]
+    fix = "Shorten window_s, or remove less in clean(): events at a fixed spacing limit the window"
+    model = _Model(trials, np.array(cells, object)[numbers], list(cells), regressors, np.kron(rows, lags), terms, fix)
+    text = (
+        f"The responses to {len(cells)} kinds of trial were deconvolved from {window_s[0]:g} to {window_s[1]:g} s, "
+        "weighted over lags by the mean response to all trials, and contrasted. Standard errors assumed "
+        f"autoregressive noise of order {_order(runs)} in each voxel."
+    )
+    return *model.fit(runs), Note("method", "preference", text)
+
+
 def own_response(runs: Sequence[Run], trials: Trials, length_s: float) -> HRF:
     """Deconvolve the mean of all voxels with one response for all events, and make an HRF of it."""
     durations = trials.wanted.duration
@@ -99,12 +157,8 @@ def own_response(runs: Sequence[Run], trials: Trials, length_s: float) -> HRF:
             f"Events last from {durations.min():g} to {durations.max():g} s, so they have no one response to "
             "deconvolve. Use a named HRF, or a function, which is convolved with each duration."
         )
-    responses = deconvolve(runs, trials, np.array([0, length_s]), None, None, True)
-    values = responses.estimate.ravel()
-    if not np.abs(values).max() > 0:
-        raise InputError("The mean of the voxels does not vary, so it has no response. Check the region.")
     name = f"the mean response of {runs[0].data.shape[1]:,} voxels to all events, deconvolved without labels"
-    return measured_hrf(responses.lags_s, values, name)
+    return measured_hrf(*_mean_response(runs, trials, np.array([0, length_s])), name)
 
 
 def fit_contrast(
@@ -170,15 +224,6 @@ class _Model:
             model = self.pooled(runs, times_s) if any(run.slice_times_s is not None for run in runs) else middle
             effects[:, columns], errors[:, columns] = model.fit(data, columns, expectations)
         return effects, errors, middle.dof(_order(runs))
-
-    def fit_mean(self, runs: Sequence[Run]) -> tuple[Floats, Floats, Floats]:
-        """Fit the mean of the usable voxels, at the mean of their acquisition times."""
-        usable = np.all([np.isfinite(run.data[0]) for run in runs], axis=0)
-        means = []
-        for run in runs:
-            data = run.data.mean(axis=1, where=usable, dtype=np.float64, keepdims=True)
-            means.append(replace(run, data=data, start_s=run.middle_times_s[0], slice_times_s=None))
-        return self.fit(means)
 
 
 def _order(runs: Sequence[Run]) -> int:

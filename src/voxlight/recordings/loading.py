@@ -122,7 +122,8 @@ def run_lengths_s(bold: ImageSource | Sequence[ImageSource], tr: float | None) -
 
 
 def _open_runs(bold: ImageSource | Sequence[ImageSource]) -> list[Scan]:
-    scans = open_images(bold, "bold")
+    opened = isinstance(bold, list) and bold and all(isinstance(item, Scan) for item in bold)
+    scans: list[Scan] = bold if opened else open_images(bold, "bold")  # type: ignore[assignment]
     for scan in scans:
         if not scan.is_series or scan.n_volumes < _MIN_VOLUMES:
             raise InputError(

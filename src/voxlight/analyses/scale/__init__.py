@@ -1,3 +1,27 @@
 """The analyses of the spatial scale of a signal."""
 
-HOMES: dict[str, str] = {}
+HOMES: dict[str, str] = {
+    "retinotopy": "analyses.scale.retinotopy",
+    "attach_maps": "analyses.scale.attaching",
+    "estimate_by_region": "analyses.scale.gratings",
+    "decode_gratings": "analyses.scale.gratings",
+    "preference": "analyses.scale.biases",
+    "radial_bias": "analyses.scale.biases",
+    "nasotemporal_bias": "analyses.scale.biases",
+    "map_bias": "analyses.scale.biases",
+    "binning_curves": "analyses.scale.binning",
+    "removal_curves": "analyses.scale.removal",
+    "filter_curves": "analyses.scale.filtering",
+    "eye_dominance": "analyses.scale.fields",
+    "field_map": "analyses.scale.fields",
+    "correlate_maps": "analyses.scale.fields",
+    "spatial_scale": "analyses.scale.recipe",
+    "scale_group": "analyses.scale.group",
+    "simulate_gratings": "simulate.gratings",
+    "RetinotopyResult": "results.scale.retinotopy",
+    "GratingsResult": "results.scale.gratings",
+    "MapTestsResult": "results.scale.maps",
+    "CurvesResult": "results.scale.curves",
+    "FieldMap": "results.scale.fields",
+    "SpatialScaleResult": "results.scale.study",
+}

@@ -1,0 +1,84 @@
+"""The tables of the analyses of spatial scale."""
+
+from typing import Any
+
+import pandas as pd
+
+from voxlight.report.page import Table
+from voxlight.report.scale.panels import TESTED, number, probability, text_table
+
+_PLACE = {"Question": "question", "Region": "region"}
+
+
+def curve_tables(fits: pd.DataFrame | None, tests: pd.DataFrame, of_bins: bool) -> list[Table]:
+    """Show the tests of some curves, each beside its own threshold and that of its control."""
+    columns: dict[str, Any] = _PLACE | {"Curve": "curve"}
+    if fits is None:
+        caption = (
+            "p is one-sided, for a loss with stronger filtering. The usual p of Spearman's correlation treats the "
+            "widths as independent, and is too small."
+        )
+        columns |= {"Spearman's ρ": number("rho", ".2f"), **TESTED, "Usual p": probability("p_nominal")}
+        return [text_table(tests, columns, caption)]
+    spell = number("threshold", ".1f" if of_bins else ".2f")
+    found = {
+        (row["question"], row["region"], row["curve"]): row["outcome"] if pd.isna(row["threshold"]) else spell(row)
+        for row in fits.to_dict("records")
+    }
+    columns |= {
+        "Threshold": lambda row: found[row["question"], row["region"], row["curve"]],
+        "Against": "against",
+        "Its threshold": lambda row: found[row["question"], row["region"], row["against"]],
+    }
+    caption = "p is one-sided, for a lower threshold than the other curve's. Slopes and F tests are in the saved fits."
+    return [text_table(tests, columns | TESTED, caption)]
+
+
+def accuracy_table(table: pd.DataFrame, caption: str) -> Table:
+    """Show each question's accuracy in each region."""
+    scores = {"Features": number("n_features", ".0f"), "Accuracy": number("accuracy", ".1%")}
+    return text_table(table, _PLACE | scores | {"Chance": number("chance", ".1%")} | TESTED, caption)
+
+
+def comparison_table(table: pd.DataFrame) -> Table:
+    """Show differences in accuracy between regions and between features."""
+    columns: dict[str, Any] = {
+        "Within": "within",
+        "First": "first",
+        "Second": "second",
+        "Difference": number("difference", "+.1%"),
+    }
+    return text_table(
+        table, columns | TESTED, "Two-sided tests of the first's accuracy above chance less the second's."
+    )
+
+
+def index_table(table: pd.DataFrame, heading: str, caption: str) -> Table:
+    """Show indices or correlations, of one subject or of a group."""
+    columns: dict[str, Any] = {"Map": "name", "Region": "region", heading: number("index", ".2f")}
+    if "n_subjects" in table:
+        columns["Significant in"] = lambda row: f"{row['n_significant']} of {row['n_subjects']}"
+    else:
+        columns["Points"] = number("n_points", ",")
+    return text_table(table, columns | TESTED, caption)
+
+
+def evidence_table(evidence: pd.DataFrame, heading: str = "Feature") -> Table:
+    """Show what the indices, the binning and the filters say of each feature."""
+    columns: dict[str, Any] = {
+        heading: "feature",
+        "Accuracy": number("accuracy", ".1%"),
+        "Bias index": number("index", ".2f"),
+        "Indices significant": lambda row: f"{row['n_biased']} of {row['n_indices']}",
+        "Random bins needed for one of the map": number("bins_saved", ".1f"),
+        "Binnings significant": lambda row: f"{row['n_binned']} of {row['n_binnings']}",
+        "τ left by the widest low-pass": number("low_pass_kept", ".0%"),
+        "τ left by the narrowest high-pass": number("high_pass_kept", ".0%"),
+        "Coarse map": lambda row: "found" if row["coarse"] else "not found",
+    }
+    caption = (
+        "Means over regions and pairs of orientations. The map is polar angle for orientation, and hemifield for the "
+        "eye. It counts as found where most indices (in each subject, after the FDR) and most binnings (p < 0.05) "
+        "are significant."
+    )
+    return text_table(evidence, columns, caption)
