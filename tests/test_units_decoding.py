@@ -150,6 +150,8 @@ def test_lost_and_silent_units_are_counted_and_spread_nothing():
         ({"n_draws": 0}, {}, "n_draws is 0"),
         ({"conditions": "A b"}, {}, "no column"),
         ({}, {"folds": "b"}, "folds= does not apply"),
+        ({"n_trials": 2}, {"model": vx.Platt()}, "takes 3 folds"),
+        ({}, {"shuffle": "classes"}, "as informative as before"),
         ({}, {"device": "cuda"}, "does not apply"),
         ({}, {"shuffle": "all_levels"}, "only with across"),
     ],

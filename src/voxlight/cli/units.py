@@ -299,7 +299,7 @@ def psth(
     window_s
         The start and stop, in seconds from the onset.
     bin_s
-        The width of a bin; a fortieth of the window unless given.
+        The width of a bin; about a twentieth of the window unless given.
     step_s
         From one bin to the next; their width unless given.
     show

@@ -103,6 +103,11 @@ def plan_shuffles(
         return Shuffles([], 0, seed, None, in_blocks)
     (units, name), notes = choose_units(layout, None if shuffle == ALL_LEVELS else shuffle), []
     if shuffle == "classes":
+        if layout.runs.max() == layout.sessions.max():
+            raise InputError(
+                "shuffle='classes' renames the classes in each run, but each session is one run, and renaming leaves "
+                "its units as informative as before. Remove it, or give the trials a column 'run'."
+            )
         units = crossed(units, strata)
     exchanges = [
         plan_exchange(layout, np.flatnonzero(flags), units, name.replace("samples", "trials"), [], strata)

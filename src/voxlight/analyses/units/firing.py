@@ -21,7 +21,7 @@ from voxlight.results.units.firing import AdaptationResult, PSTHResult
 from voxlight.stats.variance import compare_factors
 
 MOST_SHOWN = 12
-_N_SHOWN, _N_BINS = 3, 40
+_N_SHOWN, _N_BINS = 3, 20
 
 
 def psth(
@@ -41,7 +41,7 @@ def psth(
     spikes : Spikes
     target : str
     window_s, bin_s, step_s
-        As for `Spikes.rates`. By default there are 40 bins.
+        As for `Spikes.rates`. By default there are about 20 bins, of a round width.
     classes
         As for `decode`.
     show : names of up to 12 units, optional
@@ -53,7 +53,9 @@ def psth(
     """
     window = seconds("window_s", window_s, 2)
     spikes, chosen = _with_classes(spikes, target, classes, window)
-    rates = spikes.rates(window_s, bin_s=np.ptp(window) / _N_BINS if bin_s is None else bin_s, step_s=step_s)
+    rates = spikes.rates(
+        window_s, bin_s=_round_width(np.ptp(window) / _N_BINS) if bin_s is None else bin_s, step_s=step_s
+    )
     records, names, k = rates.records, rates.units["unit"].to_numpy(), len(chosen.names)
     by_cell = pd.DataFrame(rates.values, columns=rates.times_s).groupby(
         [records.owners, chosen.codes[records.rows.indices]]
@@ -78,6 +80,12 @@ def psth(
     return PSTHResult(
         table=table, raster=raster, notes=notes, settings=settings | {"n_units": len(names), "n_classes": k}
     )
+
+
+def _round_width(width_s: float) -> float:
+    """Give the nearest round width, as bins that cut through a raster's own would hold unequal times."""
+    choices = np.array([1, 2, 2.5, 5, 10]) * 10 ** np.floor(np.log10(width_s))
+    return float(choices[np.abs(np.log(choices / width_s)).argmin()])
 
 
 def _with_classes(spikes: Spikes, target: str, classes: ClassChoice, window: Floats) -> tuple[Spikes, Classes]:

@@ -13,7 +13,7 @@ from voxlight.data.patterns import Patterns
 from voxlight.data.tables import column
 from voxlight.design.schemes import FoldChoice
 from voxlight.models.wrappers.platt import Platt
-from voxlight.recordings.units.population import Pseudopopulation
+from voxlight.recordings.units.population import Pseudopopulation, list_names
 from voxlight.recordings.units.rates import Rates
 from voxlight.results.units.invariant import InvariantResult
 
@@ -47,9 +47,7 @@ def decode_invariant(
     -------
     result : InvariantResult
     """
-    wanted = dict.fromkeys([factors] if isinstance(factors, str) else factors) | (
-        dict(factors) if isinstance(factors, Mapping) else {}
-    )
+    wanted = dict(factors) if isinstance(factors, Mapping) else dict.fromkeys(list_names(factors))
     if len(wanted) != 2:
         raise InputError(f"factors is {factors!r}. Give two different columns, as in ['view', 'identity'].")
     if not isinstance(patterns, Decodable):

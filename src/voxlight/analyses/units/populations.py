@@ -27,7 +27,10 @@ from voxlight.engine.surrogates import Surrogates
 from voxlight.engine.sweep import Tile, sweep
 from voxlight.jit.vectors import Ints
 from voxlight.models.bayes import GNB
+from voxlight.models.wrappers.chain import links
 from voxlight.models.wrappers.confounds import RegressConfounds
+from voxlight.models.wrappers.platt import Platt
+from voxlight.models.wrappers.tuning import Tuned
 from voxlight.recordings.units.population import Pool, Pseudopopulation
 from voxlight.recordings.units.rates import Rates
 from voxlight.recordings.units.records import Records
@@ -174,6 +177,11 @@ def _prepare_pool(
     patterns = pool.patterns(shuffles.seed)
     patterns.samples["block"] = range(len(patterns.data))  # its rows are in no order of time
     single = prepare(patterns, replace(question, shuffle=None, n_permutations=0), model, workers, device)
+    if pool.n_folds < 3 and any(isinstance(link, Platt | Tuned) for link in links(single.model)):
+        raise InputError(
+            "Platt and Tuned cross-validate within each training fold, which takes 3 folds, and the pseudopopulation "
+            "has 2. Raise n_trials or n_folds, or give a plain model such as 'svm', or 'lda' for probabilities."
+        )
     design = single.design
     settings = design.settings | _settings(population, pool, shuffles, question) | {"subject": layout.subject}
     notes = (*classes.notes, *_notes(pool, shuffles, settings, question))

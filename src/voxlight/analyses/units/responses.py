@@ -17,7 +17,7 @@ from voxlight.design.classes import ClassChoice, Classes, choose_classes, number
 from voxlight.design.groups import Groups, crossed, is_nested
 from voxlight.io.files import natural_order
 from voxlight.jit.vectors import Floats, Ints
-from voxlight.recordings.units.population import Pseudopopulation
+from voxlight.recordings.units.population import Pseudopopulation, list_names
 from voxlight.recordings.units.rates import Rates
 from voxlight.report.wording import counted
 
@@ -132,7 +132,7 @@ def gather_responses(
 
 
 def _levels_within(trials: pd.DataFrame, classes: Classes, within: Any) -> Groups:
-    names = [within] if isinstance(within, str) else list(within or ())
+    names = list_names(within)
     others = crossed(np.zeros(len(trials), np.intp), *(number_values(column(trials, name))[0] for name in names))
     if is_nested(others[classes.codes >= 0], classes.codes[classes.codes >= 0]):
         raise InputError(f"within is {listing(names)}, which fixes the class. Name only factors that vary beside it.")

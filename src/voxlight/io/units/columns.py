@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -53,11 +54,16 @@ class Named:
             )
         values = pd.to_numeric(self.table[role], errors="coerce").to_numpy(float, na_value=np.nan)
         if len(bad := np.flatnonzero(~np.isfinite(values))):
+            cell = self.table[role].iloc[bad[0]]
             raise InputError(
-                f"In {self.name}, the {role} of row {bad[0] + 1} is {as_text(self.table[role].iloc[bad[0]])!r}. Give "
-                "a number in every row, with a decimal point and no thousands separator, or remove the row."
+                f"In {self.name}, the {role} of row {bad[0] + 1} is {'empty' if pd.isna(cell) else repr(str(cell))}. "
+                "Give a number in every row, with a decimal point and no thousands separator, or remove the row."
             )
         return values
+
+    def known(self, role: str) -> Any:
+        """Flag the rows that have a value in a column of numbers. MATLAB writes a missing one as NaN."""
+        return (self.table[role].notna() & ~self.table[role].isin(["NaN", "nan", "NA"])).to_numpy()
 
     def text(self, role: str) -> pd.Series:
         """Spell a column that must have a value in every row."""
@@ -117,7 +123,7 @@ def in_millimetres(units: Named) -> tuple[pd.DataFrame, list[Note]]:
     """Turn the column ``depth`` into ``depth_mm``. It may be missing for some units."""
     if "depth" not in units.table:
         return units.table, []
-    known = units.table["depth"].notna().to_numpy()
+    known = units.known("depth")
     depths = np.full(len(known), np.nan)
     depths[known] = Named(units.table[known], {}, units.name).numbers("depth")
     unit, notes = units.measured_in.get("depth"), []

@@ -13,7 +13,7 @@ from voxlight.data.notes import Note, warn
 from voxlight.data.tables import as_table, as_text
 from voxlight.io.arrays import _read_numpy
 from voxlight.io.files import as_list, existing_file, is_path, natural_order, refuse_repeats
-from voxlight.io.tables import read_table
+from voxlight.io.tables import read_table, review_labels
 from voxlight.io.units.columns import SECONDS, Named, Roles, in_millimetres, name_columns
 from voxlight.io.units.nwb import read_nwb
 from voxlight.io.units.rasters import R_SUFFIXES, Raster, from_table, is_raster, read_raster
@@ -104,7 +104,7 @@ def load_spikes(
     text = (
         f"Spikes of {len(made.units):,} units in {made.trials['session'].nunique():,} sessions were read from {kind}."
     )
-    return replace(made, notes=(Note("method", "input", text), *notes, *made.notes))
+    return replace(made, notes=(Note("method", "input", text), *notes, *made.notes, *review_labels(made.units["area"])))
 
 
 def _suffix(source: Any) -> str:

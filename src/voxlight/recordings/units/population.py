@@ -24,6 +24,11 @@ _MOST_TRIALS, _MOST_LOST, _MOST_FOLDS, _N_DRAWS = 20, 0.1, 5, 20
 _RESERVED = ("run", "repeat", "block", "session", "subject", "onset")
 
 
+def list_names(given: Any) -> list[Any]:
+    """Make a list of no column's name, one, or several."""
+    return [] if given is None else list(given) if np.iterable(given) and not isinstance(given, str) else [given]
+
+
 @dataclass(frozen=True, eq=False)
 class Pseudopopulation:
     """Units treated as if recorded together: a pseudo-trial takes one trial of the same condition from each.
@@ -81,7 +86,7 @@ class Pseudopopulation:
 
     def names(self, *more: str | None) -> list[str]:
         """List the columns that make the conditions, with some more."""
-        given = [self.conditions] if isinstance(self.conditions, str) else self.conditions or ()
+        given = list_names(self.conditions)
         names = [
             str(column(self.rates.trials, name, "the trials").name) for name in (*given, *more) if name is not None
         ]

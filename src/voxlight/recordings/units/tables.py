@@ -36,6 +36,8 @@ class Tables:
 def from_tables(tables: Tables) -> Spikes:
     """Work out how the tables refer to each other, and make the spikes."""
     spikes, trials = tables.spikes, tables.trials
+    if spikes.table.empty:
+        raise InputError(f"{spikes.name} has no rows. Give a row for each spike.")
     declared = spikes.measured_in.get("time")
     if tables.time_unit and declared not in (None, tables.time_unit):
         raise InputError(f"time_unit is {tables.time_unit!r}, but {spikes.name} says {declared!r}. Remove one.")
@@ -56,7 +58,7 @@ def from_tables(tables: Tables) -> Spikes:
 
 def timed(trials: Named) -> tuple[Named, list[Note]]:
     """Keep the trials that have an onset, which aborted ones often lack."""
-    known = trials.table["onset"].notna() if "onset" in trials.table else None
+    known = trials.known("onset") if "onset" in trials.table else None
     if known is None or known.all() or not known.any():
         trials.numbers("onset")
         return trials, []

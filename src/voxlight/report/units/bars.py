@@ -29,7 +29,7 @@ def draw_bars(axes: Axes, table: pd.DataFrame, value: str, series: str | None = 
         found = (own["p_fwe"] < ALPHA).to_numpy()
         for place, top in zip(places[found], np.fmax(own[value], own["null_high"])[found], strict=True):
             axes.text(place, top, "*", ha="center", va="baseline", fontsize=13)
-    name_ticks(axes.xaxis, regions, 40)
+    name_ticks(axes.xaxis, [""] if regions == ["all"] else regions, 40)
     axes.set_xlim(-0.6 - (len(regions) == 1), len(regions) - 0.4 + (len(regions) == 1))
     axes.margins(y=0.1)
 

@@ -51,7 +51,7 @@ def rasters_section(table: pd.DataFrame, raster: pd.DataFrame, settings: Mapping
                         spikes["line"] + 1,
                         "|",
                         color=palette[str(name)],
-                        markersize=max(130 / n_lines, 0.8),
+                        markersize=max(130 / n_lines, 1.4),
                         markeredgewidth=0.6,
                     )
                 top.set(title=label(unit, 31), ylabel="Trial", ylim=(n_lines + 0.5, 0.5), xlim=settings["window_s"])

@@ -21,6 +21,7 @@ def matrix_grid(matrices: Sequence[tuple[str, pd.DataFrame]], what: str, n_colum
     top, width = max(each.max(axis=None) for _, each in shown), min(0.2 + 0.25 * n_columns, 1)
     side_in = (9 * width - 1.5) / n_columns
     with panels(ceil(len(shown) / n_columns), n_columns, side_in + 0.45, width=width) as (figure, grid):
+        figure.get_layout_engine().set(wspace=0.06)
         for place, (axes, (title, shares)) in enumerate(zip(grid.flat, shown, strict=False)):
             image = axes.imshow(shares, cmap="Blues", vmin=0, vmax=top)
             axes.set_title(label(title, int(17 * side_in)), fontsize=8.5)

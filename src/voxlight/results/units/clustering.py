@@ -10,7 +10,7 @@ from voxlight.report.answers import judged
 from voxlight.report.page import Answer, Page
 from voxlight.report.wording import ALPHA, contrast, counted, p_text
 from voxlight.results.saving import Result
-from voxlight.results.units.tables import best_row, where
+from voxlight.results.units.tables import best_row, p_clause, where
 from voxlight.results.versions import software_versions
 
 
@@ -49,7 +49,7 @@ class ClusteringResult(Result):
         )
         score = (
             f"{'at best, ' * (len(table) > 1)}the mean Fisher z of {counted(best['n_pairs'], 'pair')} was "
-            f"{best['z']:.2f} (p = {p_text(best['p_fwe'])})"
+            f"{best['z']:.2f} ({p_clause(best['p_fwe'])})"
         )
         wide = ", though no more than distant units are" * (not best["p_local"] < ALPHA)
         found = f"Units {what[0]} are tuned alike to {what[1]}{where(table, table['p_fwe'] < ALPHA)}{wide}: {score}."

@@ -6,7 +6,7 @@ import pandas as pd
 
 from voxlight.data.errors import InputError, listing, unknown
 from voxlight.data.tables import as_text
-from voxlight.report.wording import ALPHA, quoted
+from voxlight.report.wording import ALPHA, p_text, quoted
 
 
 def best_row(table: pd.DataFrame, by: str = "accuracy") -> dict[Any, Any]:
@@ -17,6 +17,11 @@ def best_row(table: pd.DataFrame, by: str = "accuracy") -> dict[Any, Any]:
 def count_found(table: pd.DataFrame) -> int | None:
     """Count the significant rows, or give None without a test."""
     return int((table["p_fwe"] < ALPHA).sum()) if table["p_fwe"].notna().any() else None
+
+
+def p_clause(p: float) -> str:
+    """Give a p to put in brackets."""
+    return "not tested" if pd.isna(p) else f"p = {p_text(p)}"
 
 
 def of_region(table: pd.DataFrame, region: object) -> pd.DataFrame:

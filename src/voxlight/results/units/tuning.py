@@ -8,9 +8,9 @@ import pandas as pd
 from voxlight.data.notes import Note
 from voxlight.report.answers import judged
 from voxlight.report.page import Answer, Page
-from voxlight.report.wording import ALPHA, contrast, p_text, percent
+from voxlight.report.wording import ALPHA, contrast, percent
 from voxlight.results.saving import Result
-from voxlight.results.units.tables import best_row, where
+from voxlight.results.units.tables import best_row, p_clause, where
 from voxlight.results.versions import software_versions
 
 
@@ -52,8 +52,8 @@ class TuningResult(Result):
         table, best, noun = self.table, best_row(self.table, "selectivity"), self.settings["kind"]
         what = contrast(self.settings["classes"], self.settings["target"])
         score = (
-            f"{'at best, ' * (len(table) > 1)}held-out responses to the preferred class exceeded the others by "
-            f"{best['selectivity']:.2f} standard deviations (p = {p_text(best['p_fwe'])})"
+            f"{'at best, ' * (len(table) > 1)}the held-out response to the preferred class less the others was "
+            f"{best['selectivity']:z.2f} standard deviations ({p_clause(best['p_fwe'])})"
         )
         found = f"Single {noun}s are tuned to {what}{where(table, table['p_fwe'] < ALPHA)}: {score}."
         return judged(
