@@ -89,7 +89,7 @@ def timed(work):
     return perf_counter() - start
 
 
-def nilearn_seconds(patterns, estimator, radius=3, cv=None):
+def nilearn_seconds(patterns, estimator, radius=3, cv=None, scoring="accuracy"):
     """Give nilearn's time for one more sphere: the difference between two calls, so its set-up is left out."""
     space = patterns.space
     images = nib.Nifti1Image(np.nan_to_num(np.asarray(space.to_image(patterns.data.T).dataobj)), space.affine)
@@ -99,7 +99,7 @@ def nilearn_seconds(patterns, estimator, radius=3, cv=None):
     def run(count):
         options = {"radius": radius * VOXEL_MM + 0.01, "estimator": estimator, "cv": cv or LeaveOneGroupOut()}
         with warnings.catch_warnings(action="ignore"):
-            peer = SearchLight(mask, middle(patterns, count), scoring="accuracy", **options)
+            peer = SearchLight(mask, middle(patterns, count), scoring=scoring, **options)
             return timed(lambda: peer.fit(images, labels, groups=None if cv else runs))
 
     one = min(run(1) for _ in range(2))

@@ -115,7 +115,7 @@ def planted():
 
 
 def test_the_auc_is_that_of_a_plain_loop_whatever_the_workers(planted):
-    x, y, samples, result = planted
+    x, _, samples, result = planted
     runs, is_second = samples["run"].to_numpy(), (samples["condition"] == result.classes[1]).to_numpy()
     models = [vx.BilinearClassifier().fit(x[runs != r], is_second[runs != r], runs[runs != r]) for r in range(3)]
     scores = np.concatenate([model.decision_function(x[runs == r]) for r, model in enumerate(models)])
@@ -126,7 +126,7 @@ def test_the_auc_is_that_of_a_plain_loop_whatever_the_workers(planted):
 
 
 def test_the_filters_and_pattern_find_the_planted_lags_and_features(planted):
-    x, y, samples, result = planted
+    x, _, _, result = planted
     course, found = result.time_course, np.argwhere(result.weights_p_fwe < 0.05)
     assert course["lag_s"][course["pattern"].idxmax()] in (4, 6)
     assert set(course["lag_s"][course["pattern_p_fwe"] < 0.05]) <= {2, 4, 6, 8}
@@ -140,7 +140,7 @@ def test_the_filters_and_pattern_find_the_planted_lags_and_features(planted):
 
 
 def test_the_jackknife_equals_fits_without_each_trial():
-    x, y, samples = trials(1.5, (10, 10), n_features=4)
+    x, _, samples = trials(1.5, (10, 10), n_features=4)
     result = vx.bilinear(x, samples=samples, lags_s=LAGS, penalty=0.03, n_permutations=0)
     labels, spreads = (samples["condition"] == result.classes[1]).to_numpy(), standard(x)[1][:, None]
     model = vx.BilinearClassifier(penalty=0.03)

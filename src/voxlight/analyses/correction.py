@@ -18,9 +18,9 @@ from voxlight.stats.permutation import p_against
 
 DEFAULT_CLUSTER_P = 0.01
 _BY = {
-    "max": "each labeling's highest accuracy, with ties broken by the normalised margin of the decision values",
-    "tfce": "the highest threshold-free cluster enhancement (E = {extent:g}, H = 2) of accuracy above chance",
-    "cluster": "the largest cluster mass (accuracy above chance, summed over touching centres with p ≤ {p:g})",
+    "max": "each labeling's highest {score}",
+    "tfce": "the highest threshold-free cluster enhancement (E = {extent:g}, H = 2) of {score} above chance",
+    "cluster": "the largest cluster mass ({score} above chance, summed over touching {noun}s with p ≤ {p:g})",
 }
 
 
@@ -39,15 +39,16 @@ class Correction:
         """The number of whole maps needed: the true one and the null ones, for each hypothesis."""
         return 0 if self.kind == "max" else sum(len(null) + 1 for null in self.nulls)
 
-    @property
-    def notes(self) -> list[Note]:
-        """What to say about it."""
+    def notes(self, score: str, noun: str, *, has_neighbours: bool = True) -> list[Note]:
+        """Say how a score was corrected over the centres, regions or time bins."""
         if not len(self.nulls[0]):
             return []
-        by = _BY[self.kind].format(p=self.cluster_p, extent=self.extent_power)
-        notes = [Note("method", "Correction", f"The family-wise error over centres was controlled by {by}.")]
-        if self.kind == "max":
-            text = "p_fwe tests each centre alone. Give correction='tfce' or 'cluster' to favour extended effects."
+        by = _BY[self.kind].format(p=self.cluster_p, extent=self.extent_power, score=score, noun=noun)
+        if (self.kind, score) == ("max", "accuracy"):
+            by += ", with ties broken by the normalised margin of the decision values"
+        notes = [Note("method", "Correction", f"The family-wise error over {noun}s was controlled by {by}.")]
+        if self.kind == "max" and has_neighbours:
+            text = f"p_fwe tests each {noun} alone. Give correction='tfce' or 'cluster' to favour extended effects."
             notes.append(Note("choice", "Correction", text))
         return notes
 

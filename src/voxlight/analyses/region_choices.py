@@ -175,7 +175,7 @@ def square(heights: Heights, side_voxels: int, n_slices: int) -> Choice:
     sums = np.zeros(space.mask.shape)
     sums[space.mask], box = (
         np.nan_to_num(heights.values),
-        (side, side, whole_number("n_slices", n_slices, 1, sums.shape[2])),
+        (side, side, whole_number("n_slices", n_slices, 1, np.size(sums, 2))),
     )
     for axis, length in enumerate(box):
         sums = sliding_window_view(sums, length, axis).sum(axis=-1)

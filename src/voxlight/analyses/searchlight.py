@@ -1,31 +1,23 @@
 """Where in the brain is the information?"""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from voxlight.analyses.common import Analysis, prepare
-from voxlight.analyses.correction import Correction, choose_correction
-from voxlight.analyses.features import Usable, find_usable
-from voxlight.analyses.regions import check_mask
-from voxlight.analyses.shapes import Shape, choose_shape
-from voxlight.data.errors import InputError
+from voxlight.analyses.places import Where, check_centers, find_spheres
+from voxlight.analyses.scanning import scan
 from voxlight.data.patterns import Patterns
-from voxlight.data.surface import Space
 from voxlight.design.classes import ClassChoice
-from voxlight.design.neighborhoods import nearby_first, touching
 from voxlight.design.plan import Question
 from voxlight.design.schemes import FoldChoice
-from voxlight.engine.sources import Source, spheres
-from voxlight.engine.spool import Spool, open_spool
-from voxlight.io.images import read_mask
-from voxlight.jit.vectors import Floats, Ints
+from voxlight.engine.sweep import Scores, Tile
+from voxlight.jit.vectors import Floats
 from voxlight.results.searchlight import SearchlightResult
-from voxlight.stats.permutation import Tally, rank_scores
-
-N_NULL_MAPS = 100
+from voxlight.stats.permutation import rank_scores
 
 
 def searchlight(
@@ -74,84 +66,50 @@ def searchlight(
     maps : SearchlightResult
     """
     question = Question(target, classes, folds, across, shuffle, n_permutations, seed, pool_subjects)
-    if centers is not None and isinstance(patterns, Patterns):
-        patterns = check_mask(patterns, centers, "The region of the centres")
-    analysis, space = prepare(patterns, question, model, workers, device), patterns.space
-    if space is None:
-        raise InputError("A searchlight needs to know where the features lie. Load the patterns from images.")
-    shape = choose_shape(space, radius_mm, radius_voxels, cube)
-    method = choose_correction(correction, cluster_p, analysis.design.nulls, on_surface=shape.noun == "disc")
-    usable, computed = _find_centers(analysis, space, shape, centers)
-    source = spheres(usable.columns, shape.among(usable.features), computed)
-    with open_spool(method.n_maps, len(computed)) as spool:
-        found = _scan(analysis, source, method, spool, shape.noun)
-        statistic, p_fwe = None, found.tally.p_fwe()
-        if method.n_maps:
-            statistic, p_fwe = method.test(spool, touching(space, computed), analysis.workers)
-
-    def as_map(values: Any) -> Floats:
-        out = np.full(space.n_features, np.nan)
-        out[computed] = values
-        return out
-
-    settings = shape.settings | {"correction": method.kind, "cluster_p": method.cluster_p}
+    analysis = prepare(check_centers(patterns, centers), question, model, workers, device)
+    where = Where(None, radius_mm, radius_voxels, cube, centers, correction, cluster_p)
+    places = find_spheres(analysis.patterns, analysis.rows, where, analysis.design.nulls)
+    found = _Found(defaultdict(lambda: np.empty(places.source.n_sets)))
+    tiles = _watch(analysis, analysis.sweep(places.source, places.noun), found)
+    tested = scan(
+        tiles, places.source.n_sets, places.correction, places.graph, analysis.workers, 1 / analysis.n_classes
+    )
+    tally, as_map = tested.tally, places.spread
     return SearchlightResult(
-        accuracy=as_map(found.tally.observed),
-        chance=as_map(found.tally.chance),
-        p_value=as_map(found.tally.p_value),
-        p_fwe=as_map(p_fwe),
-        statistic=None if statistic is None else as_map(statistic),
-        margin=as_map(found.tally.margin),
+        accuracy=as_map(tally.observed),
+        chance=as_map(tally.chance),
+        p_value=as_map(tally.p_value),
+        p_fwe=as_map(tested.p_fwe),
+        statistic=None if tested.statistic is None else as_map(tested.statistic),
+        margin=as_map(tally.margin),
         size=as_map(found.extras.pop(("size", ""))),
         level_accuracy={name: as_map(values) for (kind, name), values in found.extras.items() if kind == "level"},
         chosen={name: as_map(values) for (kind, name), values in found.extras.items() if kind == "chosen"},
-        null_max=found.tally.null_max(),
-        null_maps=found.tally.kept[:, np.argsort(computed)],
+        null_max=tally.null_max(),
+        null_maps=tally.kept[:, np.argsort(places.centers)],
         confusion=analysis.confusion(found.best),
-        space=space,
-        **analysis.record(usable, found.n_unconverged, [*shape.notes, *method.notes], **settings),
+        space=places.space,
+        **analysis.record(places.usable, tested.n_unconverged, places.notes("accuracy"), **places.settings),
     )
-
-
-def _find_centers(analysis: Analysis, space: Space, shape: Shape, centers: Any) -> tuple[Usable, Ints]:
-    """Give the usable features within reach, and the centres in the order in which they are computed."""
-    wanted: Ints = np.arange(space.n_features)
-    reached = wanted
-    if centers is not None:
-        wanted = np.flatnonzero(read_mask(centers, space, "centers")[space.mask])
-        if not len(wanted):
-            raise InputError("No voxel or vertex of centers lies within the patterns' mask. Give centres inside it.")
-        reached = shape.among(reached).reached(wanted)
-    usable = find_usable(analysis.patterns.data, analysis.rows, reached)
-    wanted = wanted[np.isin(wanted, usable.features, kind="table")]
-    if not len(wanted):
-        raise InputError("Every voxel or vertex of centers is constant or not finite in the data. Give other centres.")
-    return usable, nearby_first(space, wanted)
 
 
 @dataclass(eq=False)
 class _Found:
-    tally: Tally
     extras: dict[tuple[str, str], Floats]
     best: Any = None  # the decisions at the best centre
-    n_unconverged: int = 0
 
 
-def _scan(analysis: Analysis, source: Source, method: Correction, spool: Spool, noun: str) -> _Found:
-    tally = Tally(source.n_sets, analysis.design.nulls, N_NULL_MAPS, 1 / analysis.n_classes)
-    found, top = _Found(tally, defaultdict(lambda: np.empty(source.n_sets))), -np.inf
-    for tile in analysis.sweep(source, noun):
+def _watch(analysis: Analysis, tiles: Iterator[Tile], found: _Found) -> Iterator[Scores]:
+    """Pass each tile's scores on, and keep what describes the true labeling."""
+    top = -np.inf
+    for tile in tiles:
         scores, details = tile.scores, tile.scores.details
-        tally.add(tile.place, scores.values, scores.margins)
-        found.n_unconverged += scores.n_unconverged
         found.extras["size", ""][tile.place] = details["size"]
         for name, values in analysis.accuracy_by_level(details["decisions"]).items():
             found.extras["level", name][tile.place] = values
         for name, values in analysis.chosen(details).items():
             found.extras["chosen", name][tile.place] = np.median(values, axis=1)
-        if method.n_maps:
-            spool.append(method.heights(scores.values))
         ranks = rank_scores(scores.values[:, 0], scores.margins[:, 0])
         if ranks.max() > top:
             top, found.best = ranks.max(), details["decisions"][ranks.argmax()]
-    return found
+        yield scores

@@ -1,13 +1,13 @@
 """The commands."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from cyclopts import App, Parameter
 
 import voxlight as vx
-from voxlight.cli import bilinear, elimination, scale, units
+from voxlight.cli import bilinear, elimination, rsa, scale, units
 from voxlight.cli.demos import demo
 from voxlight.cli.groups import GroupQuestion, GroupTest, MarkerRecipe, Scores
 from voxlight.cli.inputs import Inputs
@@ -177,12 +177,6 @@ def symptoms(results: list[Path], /, *, scores: Scores, test: GroupTest = _GROUP
     analyse(vx.SymptomsResult, lambda: vx.symptoms(results, **vars(scores), **vars(test)), out)
 
 
-for command in (
-    elimination.eliminate,
-    elimination.shared_areas,
-    bilinear.bilinear,
-    *units.COMMANDS,
-    *scale.COMMANDS,
-    demo,
-):
+_OTHERS: tuple[Callable[..., None], ...] = (elimination.eliminate, elimination.shared_areas, bilinear.bilinear)
+for command in (*_OTHERS, *rsa.COMMANDS, *units.COMMANDS, *scale.COMMANDS, demo):
     app.command(command)

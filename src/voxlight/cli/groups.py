@@ -60,6 +60,8 @@ class GroupQuestion:
         Two regions, for a paired test.
     covariates
         Columns of --participants to adjust for.
+    model
+        For results of rsa, the model to test; or two, for a paired test.
     """
 
     method: Literal["signs", "permutations", "prevalence"] | None = None
@@ -70,10 +72,18 @@ class GroupQuestion:
     versus: Files = None
     regions: Names = None
     covariates: Names = None
+    model: Names = None
 
     def run(self, results: tuple[Path, ...], test: GroupTest) -> Any:
         """Run the one test that the flags ask for."""
         given = {name: value for name, value in vars(self).items() if value is not None}
+        subjects: Any = results
+        if models := given.pop("model", None):
+            if len(models) > 2 or (len(models) == 2 and self.versus):
+                raise InputError("--model takes one model, or without --versus two to compare. Give fewer.")
+            subjects = _of_model(results, models[0])
+            if len(models) == 2 or self.versus:
+                given["versus"] = _of_model(self.versus or results, models[-1])
         tests = [
             ("by", vx.compare_groups, {"participants", "groups", "covariates"}),
             ("score", vx.correlate, {"participants", "covariates"}),
@@ -87,8 +97,17 @@ class GroupQuestion:
         if flag in ("by", "score"):
             given.setdefault("participants", None)
         return function(
-            results, **{"others" if name == "versus" else name: value for name, value in given.items()}, **vars(test)
+            subjects, **{"others" if name == "versus" else name: value for name, value in given.items()}, **vars(test)
         )
+
+
+def _of_model(folders: tuple[Path, ...], model: str) -> dict[str, Any]:
+    from voxlight.analyses.groups.cohort import by_subject
+
+    results = by_subject(folders)
+    if not all(isinstance(result, vx.RSAResult) for result in results.values()):
+        raise InputError("--model applies to results of the command rsa. Remove it.")
+    return {name: result[model] for name, result in results.items()}
 
 
 @Parameter(name="*", group=ANALYSIS)

@@ -40,7 +40,7 @@ class Decoding:
         self._perfect = (self._weights * counts).sum(axis=1)
 
     def schedule(self, source: Source) -> Schedule:
-        n_sets, n_features, n_classes = source.n_sets, source.typical_size, count_classes(self._labelings)
+        n_sets, n_features, n_classes = source.n_sets, source.typical_size, self._count_classes()
         costs = [self._cost(_size(each, source, n_classes)) for each in self._rounds]
         per_set = sum(_seconds(each, cost) for each, cost in zip(self._rounds, costs, strict=True))
         seconds, n_decisions = self._step_limits()
@@ -63,6 +63,13 @@ class Decoding:
         sums, decisions = self._sum(data, sets, step.folds, targets, self._weights[step.labelings])
         decisions.values = decisions.values[:, : int(step.labelings[0] == 0)].copy()
         return _Part(step.labelings, sums, decisions, sets.sizes)
+
+    def _count_classes(self) -> int:
+        return count_classes(self._labelings)
+
+    def _conclude(self, sums: Floats) -> tuple[Floats, Floats]:
+        """Turn the sums over all folds into the scores and their margins."""
+        return sums[0] / self._perfect, _margins(sums, self._n_tests)
 
     def _step_limits(self) -> tuple[tuple[float, float], int]:
         """Give the range of a step's seconds, and the most decisions that it may make in all."""
@@ -99,7 +106,7 @@ class Decoding:
             "decisions": np.concatenate([each.values[:, 0] for each in true], axis=2),
             "size": part.sizes,
         }
-        return Scores(sums[0] / self._perfect, _margins(sums, self._n_tests), details, n_unconverged)
+        return Scores(*self._conclude(sums), details, n_unconverged)
 
 
 def score_decisions(values: Floats, truth: Targets) -> tuple[Floats, Floats]:

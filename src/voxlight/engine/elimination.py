@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 from threading import Lock
+from typing import Any
 
 import numpy as np
 
@@ -119,7 +120,7 @@ def _score(uses: Sequence[_Use], paths: dict[int, Path], labels: Targets) -> tup
     return score_decisions(decisions, labels[tested([use.fold for use in uses])])
 
 
-def _describe(outer: Sequence[_Use], paths: dict[int, Path], labels: Targets) -> dict[str, Floats]:
+def _describe(outer: Sequence[_Use], paths: dict[int, Path], labels: Targets) -> dict[str, Any]:
     own = [paths[use.training] for use in outer]
     support = np.zeros((len(own), len(own[0].support), len(labels)), np.float32)
     for number, (use, path) in enumerate(zip(outer, own, strict=True)):

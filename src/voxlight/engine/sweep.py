@@ -7,7 +7,6 @@ from itertools import islice
 from threading import Lock
 from typing import Any, Protocol
 
-import numpy as np
 from numpy.typing import NDArray
 
 from voxlight.design.sets import Sets
@@ -20,10 +19,10 @@ from voxlight.jit.vectors import Floats
 class Scores:
     """A measure's result for some sets. Column 0 is the true labeling."""
 
-    values: NDArray[np.float64]
-    """Shape (n_sets, n_labelings). Scores that are equal in exact arithmetic are equal here."""
-    margins: NDArray[np.float64]
-    """The same shape, from -1 to 1. They break ties between values."""
+    values: Floats
+    """Shape (n_sets, n_labelings), or a row for each of a set's several scores in turn. Equal accuracies are equal."""
+    margins: Floats
+    """From -1 to 1, in the same shape or as one column of zeros. They break ties between values."""
     details: dict[str, NDArray[Any]]
     """More about the true labeling, with a row for each set."""
     n_unconverged: int

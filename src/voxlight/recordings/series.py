@@ -21,6 +21,7 @@ from voxlight.recordings.cleaning import Cleaning, clean_runs
 from voxlight.recordings.deconvolution import Responses, deconvolve, own_response
 from voxlight.recordings.estimation import Estimates, Fitting, Method, Per, Reference, estimate_trials
 from voxlight.recordings.nuisance import Removal
+from voxlight.recordings.residuals import Residuals, fit_residuals
 from voxlight.recordings.run import Run
 from voxlight.recordings.sampling import Labelling, lag_matrices, single_volumes, window_means
 from voxlight.recordings.trials import Trials, Unlabelled, plan_trials, sample_table, seconds, set_aside_unrecorded
@@ -181,6 +182,14 @@ class Series:
         clean, trials, response = self.with_hrf(hrf, blocks, baseline, unlabelled)
         trials, notes = set_aside_unrecorded(trials, clean.runs, response)
         return clean._noting(*notes)._patterns(estimate_trials(clean.runs, trials, response, fitting))
+
+    def residuals(self, *, hrf: Any = "spm", blocks: Blocks = None, baseline: Baseline = BASELINE) -> Residuals:
+        """Give what a GLM of each condition in each run leaves, as the ``noise`` of `rsa`.
+
+        The options are as in `estimate`. The result has ``data``, of shape (n_volumes, n_voxels), and its ``dof``.
+        """
+        clean, trials, response = self.with_hrf(hrf, blocks, baseline)
+        return fit_residuals(clean.runs, trials, response)
 
     def window_means(
         self, window_s: tuple[float, float], *, blocks: Blocks = None, baseline: Baseline = BASELINE

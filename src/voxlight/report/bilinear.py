@@ -91,7 +91,7 @@ def matrix_section(
             mesh = axes.pcolormesh(
                 edges, np.arange(len(values) + 1) - 0.5, values, cmap=DIVERGING, vmin=-limit, vmax=limit
             )
-            figure.colorbar(mesh, ax=axes).outline.set_visible(False)  # type: ignore[operator]
+            figure.colorbar(mesh, ax=axes).outline.set_visible(False)
             axes.set(title=title, xlabel="Time after onset (s)")
         features, lags = np.nonzero(p_fwe < ALPHA)
         panels[0].plot(
@@ -101,7 +101,7 @@ def matrix_section(
         panels[0].yaxis.set_major_locator(MaxNLocator(integer=True))
         tested = f"Dots mark the {len(lags):,} weights with FWE < {ALPHA}." if np.isfinite(p_fwe).any() else ""
         drawn = Figure(png(figure), f"{_colors(classes)} {tested}")
-    text = "The model of all trials. The prior keeps few of the features that carry a signal, and the pattern shows the rest."
+    text = "The model of all trials. The prior keeps only some informative features, and the pattern shows the rest."
     return Section("Space and time", text, [drawn])
 
 

@@ -80,7 +80,7 @@ def diagnosticity_section(space: Space, diagnostic: Values, classes: Sequence[st
         f"The top {100 * (1 - quantile):.3g}% of each class's support vectors, among the features that the folds kept. "
         f"The cut is not a test: noise has a top too. {orientation(space)}"
     )
-    high = np.max(diagnostic, initial=1e-9, where=np.isfinite(diagnostic))
+    high = float(np.max(diagnostic, initial=1e-9, where=np.isfinite(diagnostic)))
     return Section("Diagnosticity", text, _class_maps(space, diagnostic, classes, "Diagnosticity", high))
 
 
@@ -100,7 +100,7 @@ def _class_maps(space: Space, maps: Values, classes: Sequence[str], axis: str, h
     if not shown.any():
         return []
     peaks = np.array([np.nanargmax(own) for own in maps if np.isfinite(own).any()])
-    strongest = (maps >= np.nanquantile(maps, 0.8)).any(axis=0)
+    strongest = (maps >= np.nanquantile(maps, 0.8)).sum(axis=0) > 0
     strongest[peaks] = True
     for number, (name, code) in enumerate(sorted(zip(classes, range(len(classes)), strict=True))[:_MOST_CLASSES]):
         color = np.array(to_rgb(_CLASS_COLORS[number % len(_CLASS_COLORS)]))
@@ -112,7 +112,7 @@ def _class_maps(space: Space, maps: Values, classes: Sequence[str], axis: str, h
 
 def activation_section(space: Space, activation: Values, p_fwe: Values, classes: Sequence[str]) -> Section:
     """Show the full model's activation pattern, with its significant features outlined."""
-    found, signed = np.atleast_2d(p_fwe < ALPHA).any(axis=0), activation.ndim == 1
+    found, signed = np.atleast_2d(p_fwe < ALPHA).sum(axis=0) > 0, activation.ndim == 1
     values = activation if signed else np.sqrt(np.square(activation).mean(axis=0))
     limit, axis = float(np.nanmax(np.abs(values))) or 1.0, "Activation (data units per unit of score)"
     colors: dict[str, Any] = {"colors": DIVERGING} if signed else {}
@@ -131,7 +131,7 @@ def activation_section(space: Space, activation: Values, p_fwe: Values, classes:
 def survival_section(space: Space, survival: Values) -> Section:
     """Show how often each feature was kept."""
     overlay = Overlay(np.where(survival > 0, 100 * survival, np.nan), "Folds that kept the feature (%)", (0, 100))
-    often = survival >= min(0.5, np.nanmax(survival))
+    often = survival >= min(0.5, float(np.nanmax(survival)))
     caption = f"{counted(int((survival == 1).sum()), 'feature')} survived in every fold."
     text = "At the size that each fold chose. Folds share most of their training samples, so they agree on noise too."
     return Section("Survival", text, draw_map(space, overlay, caption, np.nanargmax(survival, keepdims=True), 6, often))

@@ -8,13 +8,14 @@ from zipfile import BadZipFile
 import voxlight
 from voxlight.data.errors import InputError
 from voxlight.data.notes import Note
+from voxlight.data.rdms import RDMs
 from voxlight.data.space import Volume
 from voxlight.data.surface import Mesh, Structure, Surface
 from voxlight.io.output import Folder, as_folder, checksum
 from voxlight.results.archive import unpack
 from voxlight.results.saving import ARCHIVE, FORMAT_VERSION, SUMMARY, Result
 
-_PARTS = {kind.__name__: kind for kind in (Note, Volume, Surface, Structure, Mesh)}
+_PARTS = {kind.__name__: kind for kind in (Note, Volume, Surface, Structure, Mesh, RDMs)}
 
 
 def load_result(folder: Folder) -> Any:

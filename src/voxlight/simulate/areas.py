@@ -57,7 +57,7 @@ def _plant(runs: SimulatedBold, areas: dict[str, NDArray[np.bool_]], rng: np.ran
             responses[:, area] = 0.5 + np.eye(2)[:, rng.permutation(area.sum()) % 2]
         else:
             responses[:, area] = np.isin(CLASSES, classes)[:, None] + 1.5 * (name == _RESPONDS_ALIKE)
-    region = responses.any(axis=0)
+    region = responses.sum(axis=0) > 0
 
     def signal(events: pd.DataFrame, times_s: NDArray[np.floating]) -> NDArray[np.floating]:
         codes = [CLASSES.index(label) for label in events["trial_type"]]

@@ -96,7 +96,7 @@ def bilinear(
     )
     if analysis.n_classes != 2:
         raise InputError(
-            f"The model tells 2 classes apart, but there are {listing(analysis.design.classes.text)}. Name two with classes=."
+            f"There are more than 2 classes: {listing(analysis.design.classes.text)}. Name two with classes=."
         )
     notes += inputs.check_apart(windows, analysis.design)
     usable = _whole_features(analysis, len(lags))
@@ -238,7 +238,7 @@ def _describe(
         text += (
             f" Its magnitudes were compared with the largest over features and lags under each of {relabeling.text}, "
             "fitted both at that penalty and at their own. The same labelings tested the pattern, corrected over lags, "
-            f"and one-sidedly for a dip from {dip_s[0]:g} to {dip_s[1]:g} s; no such p was taken as less than the AUC's."
+            f"and one-sidedly for a dip from {dip_s[0]:g} to {dip_s[1]:g} s; none of those p was let below the AUC's."
         )
     return fields, full.n_unconverged + n_left_out + n_permuted, [*notes, Note("method", "Filters", text)]
 

@@ -42,21 +42,18 @@ def pattern_over_time(
             tests[rows, number] = 1
     used, times = tests.any(axis=1), event_times(layout)
     levels = np.hstack([tests, np.eye(len(layout.run_names))[layout.runs]])
-    overlaps = times is not None and np.ptp(lags_s) >= _SLOW_S
-    nuisances = [
-        np.hstack([levels, neighbour_responses(times, layout.runs, layout.codes - 0.5, lag)] if overlaps else [levels])[
-            used
-        ]
-        for lag in lags_s
-    ]
+    nuisances, overlaps = [levels[used]] * len(lags_s), False
+    if times is not None and (overlaps := bool(np.ptp(lags_s) >= _SLOW_S)):
+        neighbours = (neighbour_responses(times, layout.runs, layout.codes - 0.5, lag) for lag in lags_s)
+        nuisances = [np.hstack([levels, each])[used] for each in neighbours]
     if not used.any():
         return TimeCourse(lags_s * np.nan, lags_s * np.nan, lags_s[None] * np.nan), []
     course = time_course(sums[used] / tests[used].sum(axis=1, keepdims=True), labelings[:, used], nuisances)
     text = (
-        "For the temporal activation pattern, each fold's held-out trials were read through its model's spatial filter, "
-        "at the features where that agreed in sign with its pattern (Haufe et al. 2014), and regressed on their class "
-        "at each lag"
-        f"{', beside the responses to neighbouring events' * bool(overlaps)}."
+        "For the temporal activation pattern, each fold's held-out trials were read through its model's spatial "
+        "filter, at the features where that agreed in sign with its pattern (Haufe et al. 2014), and regressed on "
+        "their class at each lag"
+        f"{', beside the responses to neighbouring events' * overlaps}."
     )
     notes = [Note("method", "Pattern", text)]
     if np.isnan(course.difference).any():

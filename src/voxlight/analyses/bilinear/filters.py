@@ -84,7 +84,11 @@ class Filters:
         if not len(labelings):
             return observed * np.nan, observed * np.nan, 0
         counts, highest, failures = zip(*self._map(magnitudes, labelings, workers, "Testing the weights"), strict=True)
-        return (sum(counts) + 1) / (len(labelings) + 1), p_against(observed, np.concatenate(highest)), sum(failures)
+        return (
+            (np.sum(counts, axis=0) + 1) / (len(labelings) + 1),
+            p_against(observed, np.concatenate(highest)),
+            sum(failures),
+        )
 
     def _map(self, work: Callable[[Any], Any], items: Ints, workers: int, title: str) -> list[Any]:
         size = Size(self.labels.shape[1], 0, self.weights.size, self.weights.size, 2, 1)

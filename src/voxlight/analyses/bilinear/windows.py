@@ -62,7 +62,7 @@ def from_series(series: Series, lags_s: Any, region: Any, target: str, classes: 
     own = series.select(features=Region.from_mask(series, region) if is_image(region) else region)
     _check_size(own.space.n_features, len(lags))
     clean = own.clean(detrend=DETREND) if all(run.removed is None for run in own.runs) else own
-    patterns = clean.lags(lags)
+    patterns = clean.lags(lags.tolist())
     n_events = len(clean.with_hrf("spm", None, "rest")[1].wanted)
     spatial, notes = _estimate_alike(clean, patterns, target, classes)
     if lags_s is None:
@@ -92,8 +92,8 @@ def from_matrices(data: Any, samples: Any, lags_s: Any) -> Windows:
         return Windows(data, lags, float(np.diff(lags).max(initial=0)))
     if not isinstance(data, Patterns) and (np.ndim(data) != 3 or samples is None):
         raise InputError(
-            f"data is a {type(data).__name__} of shape {np.shape(data)}. Give a Series, the patterns of series.lags, or "
-            "an array of trials × channels × times with samples= and lags_s=."
+            f"data is a {type(data).__name__} of shape {np.shape(data)}. Give a Series, the patterns of series.lags, "
+            "or an array of trials × channels × times with samples= and lags_s=."
         )
     if lags_s is None:
         raise InputError("lags_s is missing. Give the time of each lag in seconds, such as an epoch's times.")

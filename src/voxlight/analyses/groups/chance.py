@@ -63,8 +63,7 @@ def group(
         )
     cohort = gather(results)
     hypothesis, notes = Hypothesis(method, cohort.effects, np.empty((len(cohort.subjects), 0))), check_alike(cohort)
-    what = "balanced accuracies, each less the subject's own chance," if cohort.is_accuracy else "values"
-    notes.append(Note("method", "Group", f"The {what} of {len(cohort.subjects)} subjects were tested against 0."))
+    notes.append(Note("method", "Group", f"{cohort.measure} was tested against 0 in {len(cohort.subjects)} subjects."))
     if method != "signs":
         return _from_own_permutations(hypothesis, cohort, options, notes)
     return permute_subjects(hypothesis, cohort, options, notes, {})

@@ -18,11 +18,15 @@ from voxlight.data.tables import as_text
 from voxlight.io.files import is_path
 from voxlight.io.images import open_image, read_values
 from voxlight.jit.vectors import Floats
+from voxlight.results.bilinear import BilinearResult
 from voxlight.results.decoding import DecodingResult
 from voxlight.results.elimination import EliminationResult
+from voxlight.results.group import GroupResult
 from voxlight.results.loading import load_result
 from voxlight.results.markers import Markers
 from voxlight.results.regions import RegionsResult
+from voxlight.results.saving import Result
+from voxlight.results.scores import ScoreResult
 from voxlight.results.searchlight import SearchlightResult
 
 WHOLE = "all"
@@ -42,6 +46,11 @@ class Subject:
     """Of shape (n_labelings, n_values)."""
     settings: Mapping[str, Any] = field(default_factory=dict)
     counts: pd.DataFrame | None = None
+
+    @property
+    def is_accuracy(self) -> bool:
+        """Whether the values come from decoding. Other scores that have a chance name themselves in their settings."""
+        return self.chance is not None and "score" not in self.settings
 
     @property
     def knows_chance(self) -> bool:
@@ -68,11 +77,20 @@ class Cohort:
     @property
     def is_accuracy(self) -> bool:
         """Whether the values come from decoding."""
-        return next(iter(self.subjects.values())).chance is not None
+        return next(iter(self.subjects.values())).is_accuracy
+
+    @property
+    def measure(self) -> str:
+        """The effects in words, to begin a sentence."""
+        first = next(iter(self.subjects.values()))
+        if first.chance is None:
+            return "The measure"
+        score = "Balanced accuracy" if first.is_accuracy else f"The score ({first.settings['score']})"
+        return f"{score}, less each subject's own chance,"
 
     @property
     def effects(self) -> Floats:
-        """Subjects × values. An accuracy is taken less the subject's own chance."""
+        """Subjects × values. A score is taken less the subject's own chance."""
         if unknown := [name for name, each in self.subjects.items() if not each.knows_chance]:
             raise InputError(
                 f"Subjects {listing(unknown)} were decoded without permutations, and their class proportions differ "
@@ -106,7 +124,7 @@ def by_subject(results: Any, name: str = "results") -> dict[str, Any]:
         pairs = [(key, _load(item)) for key, item in results.items()]
     elif isinstance(results, pd.DataFrame):
         pairs = list(results.iterrows())
-    elif isinstance(results, Iterable) and not isinstance(results, str | RegionsResult):
+    elif isinstance(results, Iterable) and not isinstance(results, str | Result):
         loaded = [(item, _load(item)) for item in results]
         pairs = [(_own_identifier(*pair, f"{name}[{number}]"), pair[1]) for number, pair in enumerate(loaded)]
     else:
@@ -147,6 +165,13 @@ def as_subject(item: Any, name: str) -> Subject:
         n_null = min(len(one.null) for one in each.values())
         null = np.array([one.null[:n_null] for one in each.values()]).T
         return Subject(accuracy, tuple(each), None, chance, null, item.settings, item.counts)
+    if isinstance(item, ScoreResult):
+        return _of_scores(item)
+    if isinstance(item, BilinearResult) and not item.is_empty:
+        values, chance = np.array([[item.auc], [item.chance]])
+        return Subject(values, (WHOLE,), None, chance, item.null[:, None], item.settings | {"score": "AUC"})
+    if isinstance(item, Result) and not isinstance(item, GroupResult):
+        raise InputError(f"Subject {name!r} has a {type(item).__name__} with no score to test. Give numbers or maps.")
     if isinstance(item, Mapping) and not all(isinstance(value, Real) for value in item.values()):
         item = list(item.values())  # the images of two hemispheres
     if isinstance(item, Real | Mapping | pd.Series):
@@ -161,6 +186,22 @@ def as_subject(item: Any, name: str) -> Subject:
     return Subject(values[np.isfinite(values)], None, scan.grid.subset(np.isfinite(values)))
 
 
+def _of_scores(result: ScoreResult) -> Subject:
+    """Take the places that have a score. A region's name includes its time and model, where there are several."""
+    if result.table is None:
+        scored, swept = np.isfinite(result.of_one_name().score), np.isfinite(result.size)
+        null, space = result.null[:, scored[swept]], result.space.subset(scored)
+        return Subject(result.score[scored], None, space, result.chance[scored], null, result.settings)
+    table, names = result.table, result.table["region"]
+    names = names + table["time_s"].map(" at {:g} s".format) if "time_s" in table else names
+    names = names + ": " + table[result.NAMED] if len(result.names) > 1 else names
+    own = Subject(
+        result.score.ravel(), None, None, result.chance.ravel(), result.null.reshape(len(result.null), len(table))
+    )
+    scored = np.isfinite(own.values)
+    return replace(own.take(scored), names=tuple(names[scored]), settings=result.settings)
+
+
 def gather(results: Any, name: str = "results") -> Cohort:
     """Line up the subjects' results."""
     return align({key: as_subject(item, key) for key, item in by_subject(results, name).items()})
@@ -169,8 +210,8 @@ def gather(results: Any, name: str = "results") -> Cohort:
 def align(subjects: dict[str, Subject]) -> Cohort:
     """Reduce subjects to what they share, and refuse what cannot be compared."""
     (first_name, first), everyone = next(iter(subjects.items())), subjects.items()
-    odd = [n for n, s in everyone if (s.space is None, s.chance is None) != (first.space is None, first.chance is None)]
-    if odd:
+    kinds = {name: (each.space is None, each.chance is None, each.settings.get("score")) for name, each in everyone}
+    if odd := [name for name, kind in kinds.items() if kind != kinds[first_name]]:
         raise InputError(f"Subjects {listing(odd)} have another kind of result than {first_name!r}. Give one kind.")
     if first.names is not None:
         return _align_regions(subjects, first.names)
@@ -206,7 +247,7 @@ def _align_regions(subjects: dict[str, Subject], names: tuple[str, ...]) -> Coho
 def check_alike(cohort: Cohort) -> list[Note]:
     """Warn if subjects were analysed in different ways."""
     notes = []
-    for option in "classes", "model", "across", "radius_mm", "radius_voxels", "cube":
+    for option in "classes", "model", "distance", "across", "radius_mm", "radius_voxels", "cube":
         values = [each.settings.get(option) for each in cohort.subjects.values()]
         kinds = {str(sorted(value) if isinstance(value, list) else value) for value in values}
         if len(kinds) > 1:

@@ -68,7 +68,7 @@ def compare_groups(
         notes.append(
             Note("choice", "Groups", f"The difference is {chosen[0]} less {chosen[1]}. Order them with groups=.")
         )
-    notes.append(Note("method", "Group", f"{_measure(cohort)} was compared between {sizes}{_adjusted(names)}."))
+    notes.append(Note("method", "Group", f"{cohort.measure} was compared between {sizes}{_adjusted(names)}."))
     hypothesis = Hypothesis("between", cohort.effects, covariate_matrix(table, names), first)
     return permute_subjects(hypothesis, cohort, options, notes, {"by": by, "groups": chosen, "covariates": names})
 
@@ -94,7 +94,7 @@ def correlate(
     cohort = gather(results)
     table, notes = _rows(cohort, participants, [score, *names])
     cohort = cohort.keep(table.index)
-    text = f"{_measure(cohort)} was correlated with {score} across {len(table)} subjects{_adjusted(names)}."
+    text = f"{cohort.measure} was correlated with {score} across {len(table)} subjects{_adjusted(names)}."
     hypothesis = Hypothesis("correlation", cohort.effects, covariate_matrix(table, names), numbers(table, score))
     notes.append(Note("method", "Group", text))
     return permute_subjects(hypothesis, cohort, options, notes, {"score": score, "covariates": names})
@@ -136,7 +136,7 @@ def compare_paired(
         cohort.keep(table.index),
         ["first", "second"] if regions is None else list(map(as_text, regions)),
     )
-    text = f"{_measure(cohort)} was compared within {len(table)} subjects ({' less '.join(pair)}){_adjusted(names)}."
+    text = f"{cohort.measure} was compared within {len(table)} subjects ({' less '.join(pair)}){_adjusted(names)}."
     hypothesis = Hypothesis("paired", differences.loc[table.index].to_numpy(), covariate_matrix(table, names))
     return permute_subjects(
         hypothesis, cohort, options, [*notes, Note("method", "Group", text)], {"pair": pair, "covariates": names}
@@ -163,10 +163,6 @@ def _rows(cohort: Cohort, participants: Any, needed: Sequence[str]) -> tuple[pd.
     if len(table) < 3:
         raise InputError(f"Only {len(table)} subjects have {listing(needed)}. A test needs at least 3.")
     return table, [*check_alike(cohort), *unmatched, *dropped]
-
-
-def _measure(cohort: Cohort) -> str:
-    return "Balanced accuracy, less each subject's own chance," if cohort.is_accuracy else "The measure"
 
 
 def _adjusted(names: Sequence[str]) -> str:

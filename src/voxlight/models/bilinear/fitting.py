@@ -12,8 +12,8 @@ from voxlight.models.base import Targets
 from voxlight.models.bilinear.solver import TOLERANCE, Fits, Work, first_penalty, solve
 from voxlight.models.wrappers.chain import inner_folds
 
-RATIO, N_PENALTIES, PATIENCE, N_INNER = 0.7, 13, 3, 5
-"""The path falls by this ratio from the penalty at which weights enter, until three in a row are no better inside."""
+RATIO, STEPS, PATIENCE, N_INNER = 0.7, (1, 14), 3, 5
+"""Penalties are these powers of the ratio times that at which weights enter, until three in a row are no better."""
 _GAIN = 0.1  # a weaker prior must widen the margin by this many standard errors
 _ON_THE_WAY = 5e-2  # the tolerance of fits that only lead to another, or rank the penalties
 
@@ -130,8 +130,8 @@ def _choose(x: Floats, held: Ints, top: float, trials: Fits, rows: Floats, work:
     """
     for f in range(1, len(held)):
         _clear(trials, f)
-    best, widest = 1, -np.inf
-    for step in range(1, N_PENALTIES + 1):
+    best, widest = STEPS[0], -np.inf
+    for step in range(*STEPS):
         agreement, squares = 0.0, 1e-30
         for f in range(1, len(held)):
             solve(x, rows[0], rows[1 + f], top * RATIO**step, _ON_THE_WAY, trials, f, work)
