@@ -159,7 +159,7 @@ class Grid:
             from voxlight.analyses.scale.features import as_patterns
 
             return maps.attach(as_patterns(vx.load_result(maps.retinotopy))), list(files)
-        patterns = vx.load_patterns(list(files), {"run": [1]}, **options)
+        patterns = vx.load_patterns(list(files), {"run": [1]}, **{"mask": list(files)} | options)
         return maps.attach(patterns), patterns.data[0]
 
 

@@ -3,6 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from voxlight.jit.compiler import kernel
+
 Floats = NDArray[np.floating]
 Ints = NDArray[np.integer]
 
@@ -44,8 +46,22 @@ def bin_means(columns: Floats, order: Ints, n_bins: int) -> Floats:
     >>> bin_means(np.array([[1.0], [10], [3], [20]]), np.array([0, 2, 1, 3]), 2).tolist()
     [[2.0], [15.0]]
     """
-    edges = bin_edges(len(order), n_bins)
-    return np.add.reduceat(columns[order], edges[:-1]) / np.diff(edges)[:, None]
+    means = np.zeros((min(n_bins, len(order)), columns.shape[1]))
+    _average(np.ascontiguousarray(columns, np.float64), np.ascontiguousarray(order, np.int32), means)
+    return means
+
+
+@kernel
+def _average(columns: Floats, order: Ints, means: Floats) -> None:
+    """Add up the bins of `bin_edges`, and divide."""
+    for number in range(len(means)):
+        start, stop, mean = number * order.size // len(means), (number + 1) * order.size // len(means), means[number]
+        for feature in order[start:stop]:
+            row = columns[feature]
+            for i in range(mean.size):
+                mean[i] += row[i]
+        for i in range(mean.size):
+            mean[i] /= stop - start
 
 
 def residuals(columns: Floats, maps: Floats) -> Floats:

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from voxlight.data.surface import Mesh
+from voxlight.design.geodesics import Geodesics
 
 Floats = NDArray[np.floating]
 Ints = NDArray[np.integer]
@@ -16,7 +17,7 @@ _N_LANDMARKS = 40
 def flatten(mesh: Mesh, vertices: Ints) -> tuple[Ints, Floats, Ints]:
     """Flatten the patch around some vertices. Give its vertices, their places in mm, and its triangles among them.
 
-    Distances along edges from a few landmarks are scaled into a plane (de Silva and Tenenbaum 2004). The patch is
+    Geodesic distances from a few landmarks are scaled into a plane (de Silva and Tenenbaum 2004). The patch is
     turned so that up is dorsal, and is seen from outside. Where the vertices are far apart, it holds the densest part.
     """
     from scipy.sparse import csr_array
@@ -32,7 +33,12 @@ def flatten(mesh: Mesh, vertices: Ints) -> tuple[Ints, Floats, Ints]:
     if len(kept) < 4:
         return kept, np.zeros((len(kept), 2)), faces[:0]
     landmarks = _spread(np.arange(len(kept)))
-    squares = dijkstra(graph, indices=kept[landmarks], limit=4 * _MAX_RADIUS_MM)[:, kept] ** 2
+    numbers = np.full(len(points), -1)
+    numbers[kept] = np.arange(len(kept))
+    diameter = 2 * (_MAX_RADIUS_MM + _MARGIN_MM)
+    discs, distances = Geodesics.on(points, mesh.faces).discs(kept[landmarks], diameter, numbers)
+    squares = np.full((len(landmarks), len(kept)), diameter**2)
+    squares[np.repeat(np.arange(len(landmarks)), discs.sizes), discs.indices] = distances**2
     among = squares[:, landmarks]
     values, vectors = np.linalg.eigh((among.mean(axis=0) + among.mean(axis=1)[:, None] - among.mean() - among) / 2)
     places = (among.mean(axis=1) - squares.T) @ (vectors[:, -2:] / np.sqrt(np.maximum(values[-2:], 1e-12))) / 2

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from threadpoolctl import threadpool_limits
 
 from voxlight.data.errors import InputError, unknown
 
@@ -58,7 +59,7 @@ def standard_angles(degrees: Floats, convention: str, is_left_field: NDArray[np.
     if not isinstance(convention, str) or convention not in CONVENTIONS:
         raise unknown("angle convention", convention, CONVENTIONS)
     low, high = np.nanmin(degrees), np.nanmax(degrees)
-    folded = low >= 0 and high <= 180 * _SLACK
+    folded = low >= 180 * (1 - _SLACK) and high <= 180 * _SLACK
     if convention == TEMPLATE:
         if not folded:
             raise InputError(
@@ -70,7 +71,7 @@ def standard_angles(degrees: Floats, convention: str, is_left_field: NDArray[np.
                 f"{TEMPLATE!r} angles need each feature's hemisphere, which the data do not give. Load them with "
                 "lh and rh in their names, or attach a map 'hemifield' of left and right."
             )
-        degrees = np.where(is_left_field, -degrees, degrees)
+        degrees = np.where(is_left_field, -1, 1) * degrees.clip(0, 180)
     elif folded and is_left_field is not None and 0 < is_left_field[np.isfinite(degrees)].mean() < 1 and high > 90:
         raise InputError(
             f"{name} runs from {low:.4g} to {high:.4g}° in both hemispheres, which as {convention!r} is only half "
@@ -114,7 +115,8 @@ def interpolation(points: Floats, wanted: Floats) -> tuple[Any, NDArray[np.bool_
             f"A map's {len(distinct)} places in the visual field span no area, so it cannot be interpolated. "
             "Give at least 3 that are not on one line."
         ) from error
-    found = triangles.find_simplex(wanted, tol=1e-7)
+    with threadpool_limits(1):  # each triangle is a call to LAPACK, whose threads only wait for each other
+        found = triangles.find_simplex(wanted, tol=1e-7)
     covered = (found >= 0) & (np.hypot(*wanted.T) >= np.hypot(*distinct.T).min() - 1e-7)
     transform = triangles.transform[found]
     shares = np.einsum("wij,wj->wi", transform[:, :2], wanted - transform[:, 2])

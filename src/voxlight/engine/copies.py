@@ -14,7 +14,7 @@ from voxlight.jit.vectors import Floats
 Copy = Callable[[], Floats]
 """Makes a set's data, with a row for each feature. It never sees labels."""
 
-_TILE_VALUES = 1 << 22
+_TILE_VALUES = 1 << 20
 
 
 @dataclass(frozen=True, eq=False)

@@ -23,15 +23,18 @@ class Cycles:
 
     coefficients: Complex
     residuals: Floats
-    """Shape (n_volumes, n_voxels)."""
+    """Shape (n_volumes, n_voxels), or with no volumes if they were not wanted."""
     first_s: float
     """The time of the first of those volumes."""
 
 
-def fit_sinusoid(
-    data: Floats, times_s: Floats, period_s: float, nuisance: Floats, kept: NDArray[np.bool_]
-) -> tuple[Complex, Floats]:
-    """Fit a sinusoid beside a constant and other regressors, over the kept volumes. Give it and the residuals."""
+def sinusoid_fitter(
+    times_s: Floats, period_s: float, nuisance: Floats, kept: NDArray[np.bool_]
+) -> tuple[Floats, Floats]:
+    """Plan the fit of a sinusoid beside a constant and other regressors, over the kept volumes.
+
+    Gives the two rows of weights that make its cosine's and sine's coefficients, and an orthonormal basis of the model.
+    """
     basis, turn = joint_basis(nuisance, kept), 2 * np.pi * times_s / period_s
     waves = remove(np.column_stack([np.cos(turn), np.sin(turn)]) * kept[:, None], basis)
     if np.linalg.eigvalsh(waves.T @ waves)[0] < _LEAST_LEFT * len(waves) / 2:
@@ -39,9 +42,7 @@ def fit_sinusoid(
             f"Cleaning, confounds and censoring leave almost nothing of a sinusoid of {period_s:g} s. Remove less: "
             f"a high-pass filter must stay well below {1 / period_s:.3g} Hz."
         )
-    left = remove(data * kept[:, None], basis)
-    weights = np.linalg.pinv(waves) @ left
-    return weights[0] + 1j * weights[1], left - waves @ weights
+    return np.linalg.pinv(waves), np.column_stack([basis, np.linalg.qr(waves)[0]])
 
 
 def estimate_delay_s(pairs: list[tuple[Cycles, Cycles]], period_s: float, expected_s: float) -> float:
@@ -65,7 +66,9 @@ def combine_directions(
     mean = (forward.coefficients * back + np.conj(reverse.coefficients * back)) / 2
     n = len(forward.residuals)
     mirrored = (round((2 * delay_s - forward.first_s - reverse.first_s) / tr) - np.arange(n)) % n
-    left = np.square((forward.residuals + reverse.residuals[mirrored]) / 2).mean(axis=0)
+    both = reverse.residuals[mirrored]
+    both += forward.residuals
+    left = np.einsum("tv,tv->v", both, both) / (4 * n)
     power = np.abs(mean) ** 2 / 2
     varies = power + left > 1e-20
     coherence = np.sqrt(power / np.where(varies, power + left, np.nan))

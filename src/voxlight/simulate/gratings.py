@@ -40,8 +40,8 @@ _SIDES, _SPACING_MM, _N_COLUMNS = ("left", "right"), 2.5, 16
 # Each strip's area, its rows, and the elevations in degrees at its ventral and dorsal borders.
 _STRIPS = (("V3", 6, 90, 0), ("V2", 6, 0, 90), ("V1", 12, 90, -90), ("V2", 6, -90, 0), ("V3", 6, 0, -90))
 _ECCENTRICITY_DEG, _ANNULUS_DEG = (0.9, 9.0), (1.5, 6.0)
-_RESPONSE_PERCENT, _NOISE_PERCENT = 2.4, 0.8
-_COARSE, _BESIDE_COARSE, _FINE = 0.075, 0.012, 0.05  # preferences, as shares of the response
+_RESPONSE_PERCENT, _NOISE_PERCENT = 1.5, 0.8
+_COARSE, _BESIDE_COARSE, _FINE = 0.115, 0.02, 0.075  # preferences, as shares of the response
 _ORIENTATIONS, _N_REPEATS, _DURATION_S, _BLANK_S = (0, 45, 90, 135), 4, 6.0, 12.0
 
 
@@ -129,7 +129,7 @@ def simulate_gratings(
     directions = {"counterclockwise": ("wedge", 1), "clockwise": ("wedge", -1)}
     directions |= {"expanding": ("ring", 1), "contracting": ("ring", -1)}
     mapping = {
-        name: _record(_RESPONSE_PERCENT * strength * _travelling_wave(sign * cycles[kind], delay_s), rng)
+        name: _record(2 * _RESPONSE_PERCENT * strength * _travelling_wave(sign * cycles[kind], delay_s), rng)
         for name, (kind, sign) in directions.items()
     }
     rois = {name: (truth["area"] == name).to_numpy() for name in ("V1", "V2", "V3")}

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
 
 from voxlight.design.bins import bin_means, bin_order
 
@@ -48,7 +49,8 @@ class Surrogates:
             for scale in np.geomspace(spacing, 2.5, _N_SCALES):
                 d = distances / scale
                 covariances += [np.exp(-(d**2) / 2), np.exp(-d), (1 + d**2) ** -0.5]
-        values, vectors = np.linalg.eigh(covariances)
+        with threadpool_limits(1):  # on a busy machine, threads made these small problems 50 times slower
+            values, vectors = np.linalg.eigh(covariances)
         return cls(order, vectors, np.maximum(values, 0)[:, None] + _NOISE[:, None])
 
     def p_value(self, values: Floats, fixed: Floats) -> float:

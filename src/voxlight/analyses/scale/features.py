@@ -1,7 +1,10 @@
 """The regions of an analysis of scale, and values for each feature."""
 
+import re
+from collections.abc import Mapping
 from dataclasses import asdict
 from numbers import Real
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,7 +12,7 @@ import pandas as pd
 
 from voxlight.analyses.contrast import Contrast
 from voxlight.analyses.region_choices import Heights, is_image
-from voxlight.analyses.regions import Named, read_regions
+from voxlight.analyses.regions import MAX_REGIONS, Named, read_regions
 from voxlight.data.errors import InputError, listing
 from voxlight.data.joining import same_grid
 from voxlight.data.notes import Note, warn
@@ -18,13 +21,17 @@ from voxlight.data.patterns import Patterns
 from voxlight.data.surface import Surface
 from voxlight.data.tables import as_text, column
 from voxlight.design.visual_field import cartesian, to_degrees
+from voxlight.io.atlases import is_surface_atlas
 from voxlight.io.feature_maps import read_map
+from voxlight.io.files import is_path, natural_order
+from voxlight.io.hemispheres import pair_hemispheres
 from voxlight.jit.vectors import Floats, Ints
 from voxlight.results.scale.fields import FieldMap
 from voxlight.results.scale.retinotopy import RetinotopyResult
 
 ANGLE, ECCENTRICITY, HEMIFIELD, REGION, WHOLE = "angle_deg", "eccentricity_deg", "hemifield", "region", "all"
 POSITION = ["x_mm", "y_mm", "z_mm"]
+_SIDE = re.compile(r"^([lr]h|[LR])[._-]|[._-](hemi-)?([lr]h|[LR])(?=$|[._])")
 LEARNED_IN_FOLDS = (
     "A map made from the labels of the test runs finds information even in noise. Give 'preference', or "
     "'preference:REGION' for another region's, which is learned on each training fold; or a map from other runs."
@@ -47,14 +54,41 @@ def regions_of(patterns: Patterns, rois: Any) -> Named:
         return Named({WHOLE: np.arange(patterns.data.shape[1])})
     if rois is None or (isinstance(rois, str) and rois in patterns.features):
         names = patterns.features[rois or REGION].map(as_text, na_action="ignore")
-        listed = sorted(
-            set(names.dropna()) - {"0"}, key=lambda name: (len(name), name) if name.isdigit() else (0, name)
-        )
-        if not listed:
-            raise InputError(f"The column {rois or REGION!r} of the features names no region. Fill it in.")
-        return read_regions({name: (names == name).to_numpy() for name in listed}, patterns)  # type: ignore[return-value]
-    found = read_regions(rois, patterns)
-    return found if isinstance(found, Named) else Named(found)
+        listed = sorted(set(names.dropna()) - {"0"})
+        if not 1 <= len(listed) <= MAX_REGIONS:
+            raise InputError(
+                f"The column {rois or REGION!r} of the features names {len(listed):,} regions. Give from 1 to "
+                f"{MAX_REGIONS:,}, and n/a or 0 outside them."
+            )
+        cells = names.to_numpy(object)
+        return Named({listed[i]: np.flatnonzero(cells == listed[i]) for i in natural_order(listed)})
+    found = read_regions(_numbered_hemispheres(patterns, rois), patterns)
+    joined = Named(found if isinstance(rois, Mapping) else _join_hemispheres(found))
+    joined.notes = getattr(found, "notes", ())
+    if len(joined) < len(found):
+        text = "Regions whose names differ only in the hemisphere were joined. Give rois= as a dict to keep them apart."
+        joined.notes += (Note("choice", "Regions", text),)
+    return joined
+
+
+def _join_hemispheres(regions: dict[str, Ints]) -> dict[str, Ints]:
+    """Join lh.V1 and rh.V1, as only both together cover the visual field."""
+    alike: dict[str, list[str]] = {}
+    for name in regions:
+        alike.setdefault(_SIDE.sub("", name), []).append(name)
+    joined = {stem if len(names) > 1 else names[0]: [regions[name] for name in names] for stem, names in alike.items()}
+    return {name: np.unique(np.concatenate(parts)) for name, parts in joined.items()}
+
+
+def _numbered_hemispheres(patterns: Patterns, rois: Any) -> Any:
+    """Read a left and a right map that number several areas as one atlas, whose regions span both hemispheres."""
+    listed = isinstance(rois, list | tuple) and len(rois) == 2 and all(map(is_path, rois))
+    if not (listed and isinstance(patterns.space, Surface)) or is_surface_atlas(rois):
+        return rois
+    if len(pair_hemispheres([Path(each) for each in rois])) > 1:
+        return rois
+    numbers = np.nan_to_num(read_map(list(rois), patterns.space, "atlas"))
+    return numbers if (numbers % 1 == 0).all() and len(set(numbers.tolist()) - {0}) > 1 else rois
 
 
 def keep_features(regions: dict[str, Ints], wanted: Any, rule: str, fix: str) -> tuple[dict[str, Ints], list[Note]]:
@@ -66,7 +100,10 @@ def keep_features(regions: dict[str, Ints], wanted: Any, rule: str, fix: str) ->
     if all(len(kept[name]) == len(own) for name, own in regions.items()):
         return kept, []
     counts = ", ".join(f"{len(kept[name]):,} of {len(own):,} in {name}" for name, own in [*regions.items()][:12])
-    notes = [Note("method", "Features", f"A feature was used if it {rule} ({counts}).")]
+    notes = [
+        Note("method", "Features", f"A feature was used only if it {rule}."),
+        Note("choice", "Features", f"A feature was used only if it {rule}: {counts}."),
+    ]
     if empty:
         notes.append(warn("Regions", f"In {listing(empty)} no feature {rule}, so that was left out. {fix}"))
     return {name: own for name, own in kept.items() if len(own)}, notes

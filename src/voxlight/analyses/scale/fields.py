@@ -1,6 +1,7 @@
 """Maps of the visual field, and whether two of them are alike."""
 
 import os
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -174,7 +175,7 @@ def correlate_maps(first: Any, second: Any, *, test: str = "surrogates", n_cells
         text = f"Maps were correlated on a grid, and tested, one-sided, against all {a.size:,} of its circular shifts."
         notes.append(warn("Maps", "The torus test rejects too often where maps are smooth. Prefer the default test."))
     else:
-        surrogates = Surrogates.over([places])
+        surrogates = _surrogates(places.tobytes())
         p_value = (surrogates.p_value(x, y) + surrogates.p_value(y, x)) / 2
         text = f"One map was interpolated linearly at the places of the other, and they were correlated. {SURROGATES}"
     key = {"name": names[0], "region": names[1]}
@@ -192,6 +193,12 @@ def correlate_maps(first: Any, second: Any, *, test: str = "surrogates", n_cells
         notes=(*dict.fromkeys(notes), Note("method", "Maps", text)),
         settings={"kind": CORRELATION, "test": test, "n_cells": side if test == "torus" else None},
     )
+
+
+@lru_cache(maxsize=2)
+def _surrogates(places: bytes) -> Surrogates:
+    """Keep the last few, as several maps of one region have the same places."""
+    return Surrogates.over([np.frombuffer(places).reshape(-1, 2)])
 
 
 def _as_map(source: Any, name: str) -> Any:

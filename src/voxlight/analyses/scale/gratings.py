@@ -175,7 +175,7 @@ def decode_tasks(
     patterns, wanted = tasks[0].patterns, regions_of(tasks[0].patterns, rois)
     regions, notes = above_r2(patterns, wanted, min_r2)
     flags = {name: np.isin(np.arange(patterns.data.shape[1]), own) for name, own in regions.items()}
-    rows, shared = [], []
+    rows, folds, shared = [], [], []
     for task in tasks:
         decoded = decode(task.patterns, task.target, rois=flags, **options)
         shared += [note for note in decoded.notes if note.topic not in ("Regions", "Classes")]
@@ -183,10 +183,14 @@ def decode_tasks(
             keys = {"question": task.question, "feature": task.feature, "pair": task.pair, "region": region}
             scores = {"accuracy": each.accuracy, "chance": each.chance, "p_value": each.p_value}
             rows.append(keys | {"n_features": len(each.features)} | scores)
+            hits = each.predictions.assign(accuracy=each.predictions["true"] == each.predictions["predicted"])
+            recall = hits.groupby(["fold", "true"])["accuracy"].mean()
+            folds.append(recall.groupby("fold").mean().reset_index().assign(**keys, chance=each.chance))
     text = "Each feature was decoded within each pair of orthogonal orientations, and p was adjusted for the FDR."
     settings = {name: decoded.settings[name] for name in ("subject", "model", "folds", "n_permutations", "seed")}
     return GratingsResult(
         table=with_fdr(pd.DataFrame(rows)),
+        folds=pd.concat(folds, ignore_index=True)[[*keys, "fold", "accuracy", "chance"]],
         responses=None if series is None else _responses(series, patterns, regions),
         notes=(*dict.fromkeys([*patterns.notes, *wanted.notes, *notes, *shared]), Note("method", "Gratings", text)),
         settings=settings | {"min_r2": min_r2},

@@ -1,6 +1,6 @@
 """Subjects' analyses of scale together: bootstrap intervals, and resampling tests."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import combinations
@@ -19,7 +19,7 @@ from voxlight.analyses.scale.tables import (
     warn_of_no_decoding,
     with_fdr,
 )
-from voxlight.data.errors import InputError, unknown, whole_number
+from voxlight.data.errors import InputError, listing, unknown, whole_number
 from voxlight.data.notes import Note, warn
 from voxlight.design.plan import MAX_PERMUTATIONS
 from voxlight.jit.vectors import Floats
@@ -51,10 +51,10 @@ class _Resampling:
         test = pooled_test if self.by_fold else swap_test
         return test(first, second, statistic, self.n_resamples, self.seed, two_sided=two_sided)
 
-    def against(self, values: Any, null: Any, two_sided: bool = False) -> float:
-        """Test a number of each subject against another."""
+    def against(self, values: Any, null: Any) -> float:
+        """Test whether a number of each subject is higher than another."""
         first, second = (np.broadcast_to(np.asarray(each, float), len(values))[:, None] for each in (values, null))
-        return swap_test(first, second, np.ravel, self.n_resamples, self.seed, two_sided=two_sided)
+        return swap_test(first, second, np.ravel, self.n_resamples, self.seed)
 
 
 def scale_group(
@@ -75,7 +75,7 @@ def scale_group(
         More curves to test against each other, as in ``[("angle_deg", "eccentricity_deg")]``. The test is one-sided,
         for a lower threshold of the first.
     resample : {"subjects", "folds"}
-        "folds" is the procedure of Larsson et al. for curves: every fold of every subject counts as independent,
+        "folds" is the procedure of Larsson et al.: every fold of every subject counts as independent,
         and resamples whose fit fails are left out. Folds share training data, so its p-values are too small.
     n_resamples : int
         For intervals and tests. Few subjects have fewer swaps, which are then all made.
@@ -98,8 +98,8 @@ def scale_group(
     known = {name for own in parts if getattr(own, "fits", None) is not None for name in own.fits["curve"]}
     if lacking := [name for pair in how.pairs for name in pair if name not in known]:
         raise unknown("curve with a threshold", lacking[0], sorted(known))
-    if how.by_fold and not isinstance(first, CurvesResult | SpatialScaleResult):
-        raise InputError("resample='folds' applies only to curves. Remove it.")
+    if how.by_fold and isinstance(first, MapTestsResult):
+        raise InputError("resample='folds' applies only to accuracies and curves. Remove it.")
     made = _combine(each, how)
     return replace(made, notes=(*made.notes, *_describe(len(each), how)))
 
@@ -162,29 +162,34 @@ def _mean(own: pd.DataFrame, name: str, how: _Resampling) -> dict[str, Any]:
 
 def _gratings(each: Mapping[str, GratingsResult], how: _Resampling) -> tuple[dict[str, Any], list[Note]]:
     """Test accuracies against chance, between regions for each question, and between features in each region."""
-    subjects = _stack(each, "table")
+    subjects, folds = _stack(each, "table"), _stack(each, "folds")
+    units = folds.merge(subjects[["subject", *_PLACE, "n_features"]]) if how.by_fold else subjects.assign(fold=0)
 
     def describe(own: pd.DataFrame) -> dict[str, Any]:
         test = {"chance": own["chance"].mean(), "p_value": how.against(own["accuracy"], own["chance"])}
         return {"n_features": own["n_features"].mean(), **_mean(own, "accuracy", how), **test}
 
-    rows = []
-    for between, within in (("region", ["question"]), ("feature", ["region", "pair"])):
-        for key, own in subjects.assign(above=subjects["accuracy"] - subjects["chance"]).groupby(within, sort=False):
-            wide = own.pivot(index="subject", columns=between, values="above")
-            for a, b in combinations(own[between].unique(), 2):
-                both = (wide[a] - wide[b]).dropna().to_frame("difference")
-                if len(both):
-                    names = {"within": ", ".join(map(str, key)), "first": a, "second": b, "n_subjects": len(both)}
-                    p_value = how.against(both["difference"], 0, two_sided=True)
-                    rows.append(names | _mean(both, "difference", how) | {"p_value": p_value})
+    rows = [*_contrasts(units, "region", ["question"], how), *_contrasts(units, "feature", ["region", "pair"], how)]
     responses = None
     if all(result.responses is not None for result in each.values()):
         by_lag = _stack(each, "responses").groupby(["region", "lag_s"], sort=False)["estimate"]
         responses = by_lag.agg(estimate="mean", standard_error="sem").reset_index()
-    table = with_fdr(_rows(subjects, ["question", "feature", "pair", "region"], describe))
+    table = with_fdr(_rows(units, ["question", "feature", "pair", "region"], describe))
     comparisons = with_fdr(pd.DataFrame(rows)) if rows else None
-    return {"table": table, "comparisons": comparisons, "subjects": subjects, "responses": responses}, []
+    tables = {"comparisons": comparisons, "subjects": subjects, "folds": folds, "responses": responses}
+    return tables | {"table": table}, []
+
+
+def _contrasts(units: pd.DataFrame, between: str, within: list[str], how: _Resampling) -> Iterator[dict[str, Any]]:
+    """Compare the accuracy above chance between each two values of a column."""
+    for key, own in units.assign(above=units["accuracy"] - units["chance"]).groupby(within, sort=False):
+        wide = own.pivot(index=["subject", "fold"], columns=between, values="above")
+        for a, b in combinations(own[between].unique(), 2):
+            if len(both := wide[[a, b]].dropna()):
+                names = {"within": ", ".join(map(str, key)), "first": a, "second": b}
+                difference = _mean((both[a] - both[b]).to_frame("difference"), "difference", how)
+                p_value = how.test(both[[a]].to_numpy(), both[[b]].to_numpy(), np.ravel, two_sided=True)
+                yield names | {"n_subjects": len(both.index.unique("subject")), **difference, "p_value": p_value}
 
 
 def _map_tests(each: Mapping[str, MapTestsResult], how: _Resampling) -> tuple[dict[str, Any], list[Note]]:
@@ -201,6 +206,11 @@ def _map_tests(each: Mapping[str, MapTestsResult], how: _Resampling) -> tuple[di
 
 def _curves(each: Mapping[str, CurvesResult], how: _Resampling) -> tuple[dict[str, Any], list[Note]]:
     settings, whole = next(iter(each.values())).settings, _stack(each, "unaltered")
+    if len(asked := {tuple(own.unique()) for _, own in whole.groupby("subject")["question"]}) > 1:
+        questions = listing(sorted(", ".join(own) for own in asked))
+        raise InputError(
+            f"The subjects' curves answer different questions: {questions}. Decode the same classes in all."
+        )
     points, folds, tests = (_stack(each, name) for name in ("curves", "folds", "tests"))
 
     def describe(own: pd.DataFrame) -> dict[str, Any]:
@@ -290,11 +300,11 @@ def _describe(n: int, how: _Resampling) -> list[Note]:
     notes = [Note("method", "Group", text)]
     if how.by_fold:
         text = (
-            "For curves, every fold of every subject was resampled as if it were independent. Folds share training "
-            "data and subjects, so those intervals are too narrow and those p-values too small."
+            "For accuracies and curves, every fold of every subject was resampled as if it were independent. Folds "
+            "share training data and subjects, so those intervals are too narrow and those p-values too small."
         )
         notes += [Note("method", "Group", text.partition(". ")[0] + "."), warn("Group", text)]
-    if 2 / 2**n >= ALPHA:
+    elif 2 / 2**n >= ALPHA:
         lost = "no test" if 1 / 2**n >= ALPHA else "no test between regions or features"
         text = (
             f"With {n} subjects, p cannot fall below {1 / 2**n:.3g} one-sided or {2 / 2**n:.3g} two-sided, so {lost} "

@@ -136,8 +136,8 @@ def _correlations(
     patterns: Patterns, contrasts: dict[str, Contrast], source: str, regions: list[str], rivalry: Any, min_r2: float
 ) -> tuple[MapTestsResult | None, list[Note]]:
     """Correlate each region's preferences with the source's, and those for an eye with perceptual dominance."""
-    wanted: list[tuple[Any, str]] = [(name, region) for region in regions if region != source for name in contrasts]
-    wanted += [(None, region) for region in regions if rivalry is not None]
+    wanted: list[tuple[Any, str]] = [(None, region) for region in regions if rivalry is not None]
+    wanted += [(name, region) for region in regions if region != source for name in contrasts]
     results, notes = [], []
 
     @cache

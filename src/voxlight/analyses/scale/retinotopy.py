@@ -12,8 +12,8 @@ from voxlight.data.errors import InputError, positive_number, unknown, whole_num
 from voxlight.data.joining import same_grid
 from voxlight.data.notes import Note, warn
 from voxlight.design.visual_field import check_degrees, hemifields
-from voxlight.estimate.cleaning import cosines, drift_basis, has_raw_intensities, slabs
-from voxlight.estimate.phase import Cycles, combine_directions, estimate_delay_s, fit_sinusoid
+from voxlight.estimate.cleaning import cosines, drift_basis, has_raw_intensities, remove, slabs
+from voxlight.estimate.phase import Cycles, combine_directions, estimate_delay_s, sinusoid_fitter
 from voxlight.io.images import grid_difference, open_images
 from voxlight.jit.vectors import Floats
 from voxlight.recordings.loading import load_series
@@ -97,13 +97,13 @@ def retinotopy(
     runs, series = _load({name: given[name] for pair in stimuli.values() for name in pair}, loading)
     window = _window([run for own in runs.values() for run in own], period, start, n_cycles)
 
-    def fit(lag_s: float) -> list[tuple[Cycles, Cycles]]:
-        return [(_average(runs[a], window, lag_s), _average(runs[b], window, lag_s)) for a, b in stimuli.values()]
+    def fit(*how: Any) -> list[tuple[Cycles, Cycles]]:
+        return [(_average(runs[a], window, *how), _average(runs[b], window, *how)) for a, b in stimuli.values()]
 
     if delay is None:
-        delay = estimate_delay_s(fit(_EXPECTED_DELAY_S), period, _EXPECTED_DELAY_S)
+        delay = estimate_delay_s(fit(_EXPECTED_DELAY_S, False), period, _EXPECTED_DELAY_S)
     columns: dict[str, Any] = {}
-    for name, pair in zip(stimuli, fit(delay), strict=True):
+    for name, pair in zip(stimuli, fit(delay, True), strict=True):
         amplitude, cycles, coherence = combine_directions(*pair, period, window.tr, delay)
         known = np.where(coherence >= least, cycles, np.nan)
         columns |= _places(name, known, wedge_start_deg, ring_range_deg, ring_scale)
@@ -193,30 +193,46 @@ def _window(runs: list[Run], period_s: float, start_s: float, n_cycles: int | No
     return _Window(period_s, start_s, fitted, tr)
 
 
-def _average(runs: Sequence[Run], window: _Window, lag_s: float) -> Cycles:
+def _average(runs: Sequence[Run], window: _Window, lag_s: float, with_residuals: bool) -> Cycles:
     """Fit each run of one direction over the cycles of the response, which lag those of the stimulus."""
     n, n_features = window.n_volumes, runs[0].data.shape[1]
-    coefficients, residuals, firsts = np.zeros(n_features, complex), np.zeros((n, n_features), np.float32), []
-    # Drift is everything below half of the stimulus's frequency.
-    drift = np.column_stack([drift_basis(n, 1), cosines(n, window.tr / window.period_s / 2)])
+    coefficients, residuals = np.zeros(n_features, complex), np.zeros((n * with_residuals, n_features), np.float32)
+    firsts = []
     for run in runs:
         first = int(np.clip(round((window.start_s + lag_s - run.times_s[0]) / run.tr), 0, len(run.data) - n))
-        rows, raw = slice(first, first + n), run.removed is None
-        kept = (~run.outliers if raw and run.outliers is not None else run.kept)[rows]
-        confounds = [run.confounds.to_numpy(float)[rows]] if raw and run.confounds is not None else []
-        nuisance = np.column_stack([drift, *confounds] if raw else [drift, np.asarray(run.removed)[rows]])
-        as_percent = raw and has_raw_intensities(run.data, run.kept)
+        rows = slice(first, first + n)
+        (nuisance, kept), factors = _nuisance(run, rows, window), _to_percent(run, rows) / len(runs)
         firsts.append(run.times_s[first] - window.start_s)
+        shift = round((firsts[-1] - firsts[0]) / run.tr)
         for columns, times_s in run.slices():
-            columns = np.arange(n_features)[columns]
-            for part in (columns[each] for each in slabs(n, len(columns))):
-                data = run.data[rows, part].astype(np.float64)
-                level = np.where(data.mean(axis=0) > 0, data.mean(axis=0) / 100, np.nan) if as_percent else 1
-                data = (data - data[kept][0]) / level
-                own, left = fit_sinusoid(data, times_s[rows] - window.start_s, window.period_s, nuisance, kept)
-                coefficients[part] += own / len(runs)
-                residuals[:, part] += np.roll(left, round((firsts[-1] - firsts[0]) / run.tr), axis=0) / len(runs)
+            fitter = sinusoid_fitter(times_s[rows] - window.start_s, window.period_s, nuisance, kept)
+            weights, basis = (each.astype(run.data.dtype) for each in fitter)
+            parts = slabs(n, n_features if isinstance(columns, slice) else len(columns))
+            for part in parts if isinstance(columns, slice) else (columns[each] for each in parts):
+                data = (run.data[rows, part] - run.data[first + kept.argmax(), part]) * factors[part]
+                data[~kept] = 0
+                coefficients[part] += [1, 1j] @ (weights @ data)
+                if with_residuals:
+                    residuals[:, part] += np.roll(remove(data, basis), shift, axis=0) if shift else remove(data, basis)
     return Cycles(coefficients, residuals, firsts[0])
+
+
+def _nuisance(run: Run, rows: slice, window: _Window) -> tuple[Floats, Any]:
+    """Give what is fitted beside the sinusoid, and which volumes count. Drift is all below half of its frequency."""
+    n = window.n_volumes
+    drift = [drift_basis(n, 1), cosines(n, window.tr / window.period_s / 2)]
+    if run.removed is not None:
+        return np.column_stack([*drift, run.removed[rows]]), run.kept[rows]
+    confounds = [] if run.confounds is None else [run.confounds.to_numpy(float)[rows]]
+    return np.column_stack([*drift, *confounds]), (run.kept if run.outliers is None else ~run.outliers)[rows]
+
+
+def _to_percent(run: Run, rows: slice) -> Floats:
+    """Give the factor that turns each raw voxel into percent of its mean, or 1 for data that are clean or centred."""
+    if run.removed is not None or not has_raw_intensities(run.data, run.kept):
+        return np.ones(run.data.shape[1], run.data.dtype)
+    means = run.data[rows].mean(axis=0)
+    return 100 / np.where(means > 0, means, np.nan)
 
 
 def _places(stimulus: str, cycles: Floats, start_deg: Any, range_deg: Any, scale: str) -> dict[str, Any]:
@@ -228,10 +244,11 @@ def _places(stimulus: str, cycles: Floats, start_deg: Any, range_deg: Any, scale
 
 
 def _describe(window: _Window, delay_s: float, measured: bool, counted: bool) -> list[Note]:
+    shift = "the haemodynamic delay that they showed" if measured else f"{delay_s:g} s"
     text = (
         f"Retinotopy was mapped from {window.n_cycles} cycles of {window.period_s:g} s in each direction. Runs were "
-        f"freed of drift and shifted by {delay_s:.1f} s, those of one direction were reversed in time and averaged "
-        "with the others, and a sinusoid was fitted to the mean. Coherence was its correlation with the mean."
+        f"freed of drift and shifted by {shift}, those of one direction were reversed in time and averaged with the "
+        "others, and a sinusoid was fitted to the mean."
     )
     notes = [Note("method", "Retinotopy", text)]
     if measured:

@@ -89,7 +89,10 @@ def conclude(
         places = {"level": np.repeat(levels, len(design.folds)), "fold": np.tile(range(len(design.folds)), len(levels))}
         folds.append(pd.DataFrame({**names, **places, "tau": np.nan_to_num(klecka_tau(curve.by_fold, k)).ravel()}))
     tables = tables | {"curves": pd.concat(points, ignore_index=True), "folds": pd.concat(folds, ignore_index=True)}
-    tables["tests"], question = with_fdr(tables["tests"]), contrast(design.classes.text, design.settings["target"])
+    tables["tests"], question = (
+        with_fdr(tables["tests"]),
+        contrast(sorted(design.classes.text), design.settings["target"]),
+    )
     for table in (each for each in tables.values() if each is not None):
         table.insert(0, "question", question)
     made.notes += warn_of_no_decoding(tables["unaltered"]) + describe_fits(tables["fits"])

@@ -20,7 +20,7 @@ _PLAIN = FuncFormatter(lambda value, _: f"{value:g}")
 def curve_colors(names: Any, controls: Any) -> dict[str, str]:
     """Colour the variables, and make their controls grey."""
     own = [name for name in names if name not in controls]
-    greys = {name: (SOFT, GREY, INK)[place % 3] for place, name in enumerate(sorted(controls, key=len))}
+    greys = {name: ("#66707f", "#9aa3b0", "#c6ccd6")[place % 3] for place, name in enumerate(sorted(controls, key=len))}
     return {name: greys.get(name) or COLORS[own.index(name) % len(COLORS)] for name in names}
 
 
@@ -43,16 +43,18 @@ def draw_curves(
                 axes.axhline(0, color=GREY, linewidth=0.6)
         for key, own in curves.groupby(["question", "region", "curve"], sort=False):
             if axes := grid.get(key[:2]):
-                _draw_curve(axes, own, found.get(key), colors[key[2]], logarithmic)
+                _draw_curve(axes, own, found.get(key), colors[key[2]], logarithmic, len(colors) > 3)
         if logarithmic:
             _log_axis(next(iter(grid.values())), "x")
         _finish(figure, colors, axis, "Klecka's τ")
         return Figure(png(figure), caption + beyond(questions, regions), width_of(figure))
 
 
-def _draw_curve(axes: Any, own: pd.DataFrame, fit: Any, color: str, logarithmic: bool) -> None:
+def _draw_curve(axes: Any, own: pd.DataFrame, fit: Any, color: str, logarithmic: bool, crowded: bool) -> None:
     level, fitted = own["level"].to_numpy(), fit is not None and fit["outcome"] == FITTED
-    if own["tau_low"].notna().any():
+    if crowded:  # many bands would hide each other
+        axes.vlines(level, own["tau_low"], own["tau_high"], color=color, alpha=0.35, linewidth=0.7)
+    else:
         axes.fill_between(level, own["tau_low"], own["tau_high"], color=color, alpha=0.12, linewidth=0)
     line = "" if fitted else "-" if fit is None else "--"
     axes.plot(level, own["tau"], f"o{line}", color=color, markersize=2.5, linewidth=1.2 if fit is None else 0.7)
@@ -72,7 +74,9 @@ def _log_axis(axes: Any, name: str) -> None:
 
 def _finish(figure: Any, colors: Mapping[str, str], across: str, up: str) -> None:
     handles = [Line2D([], [], color=color, linewidth=3) for color in colors.values()]
-    columns = min(len(colors), 4 if figure.get_figwidth() > 7 else 3)
+    entry_in = 0.65 + 0.062 * max(len(label(name)) for name in colors)
+    n_rows = -(-len(colors) // max(int(figure.get_figwidth() / entry_in), 1))
+    columns = -(-len(colors) // n_rows)
     figure.legend(handles, [f" {label(name)}" for name in colors], loc="outside upper center", ncols=columns)
     if across:
         figure.supxlabel(across, size=9, color=SOFT)
@@ -87,6 +91,7 @@ def draw_bars(table: pd.DataFrame, keys: tuple[str, str], value: str, axis: str,
     """
     groups, series = table[keys[0]].unique()[:_MAX_GROUPS].tolist(), table[keys[1]].unique().tolist()
     colors = style.get("colors") or curve_colors(series, ())
+    style["most"] = table.groupby([keys[0], style.get("split", keys[0])]).size().max()
     parts = [*table.groupby(style["split"], sort=False)][:6] if "split" in style else [("", table)]
     shape = (-(-len(parts) // 2), min(len(parts), 2))
     width = (
@@ -114,7 +119,7 @@ def draw_bars(table: pd.DataFrame, keys: tuple[str, str], value: str, axis: str,
 
 
 def _draw_group(axes: Any, middle: int, own: pd.DataFrame, value: str, colors: Any, style: Mapping[str, Any]) -> None:
-    step = 0.8 / max(len(own), 2)
+    step = 0.8 / max(style["most"], 2)
     x = middle + step * (np.arange(len(own)) - (len(own) - 1) / 2)
     axes.bar(x, own[value], 0.9 * step, color=list(colors))
     if f"{value}_low" in own:
@@ -123,7 +128,7 @@ def _draw_group(axes: Any, middle: int, own: pd.DataFrame, value: str, colors: A
         axes.hlines(own[style["chance"]], x - step / 2, x + step / 2, color=INK, linewidth=0.8, linestyle=":")
     missing = x[own[value].isna().to_numpy()]
     axes.scatter(
-        missing, [0.04] * len(missing), 14, colors[own[value].isna()], "x", transform=axes.get_xaxis_transform()
+        missing, [0.04] * len(missing), 14, colors[own[value].isna()], marker="x", transform=axes.get_xaxis_transform()
     )
 
 

@@ -50,7 +50,7 @@ def draw_field(points: pd.DataFrame, unit: str, caption: str, background: Any = 
                     _thinned(own),
                     {"edgecolors": INK, "linewidths": 0.4} if len(own) < 60 else {"linewidths": 0},
                 )
-                size = np.clip(5000 / len(dots), 4, 36)
+                size = np.clip(5000 / len(dots), 5, 36)
                 axes.scatter(
                     dots["x_deg"], dots["y_deg"], size, scale.to_rgba(dots["value"].to_numpy()), zorder=2, **edge
                 )

@@ -78,7 +78,7 @@ def evidence_table(evidence: pd.DataFrame, heading: str = "Feature") -> Table:
     }
     caption = (
         "Means over regions and pairs of orientations. The map is polar angle for orientation, and hemifield for the "
-        "eye. It counts as found where most indices (in each subject, after the FDR) and most binnings (p < 0.05) "
-        "are significant."
+        "eye. It counts as found where most indices (in each subject, after the FDR) and at least half of the "
+        "binnings (p < 0.05) are significant."
     )
     return text_table(evidence, columns, caption)

@@ -104,10 +104,10 @@ class CurvesResult(Result):
         kind, is_group = self.settings["kind"], "subjects" in self.settings
         title, _, axis, text = _WORDS[kind]
         names = self.curves["curve"].unique()
-        colors = curve_colors(names, [name for name in names if name == RANDOM or name.endswith("shuffled")])
+        colors = curve_colors(names, [name for name in names if name in (RANDOM, INTACT) or name.endswith("shuffled")])
         bands = "95% bootstrap intervals" if is_group else "the middle 95% of the random draws"
         caption = "τ is 0 at chance and 1 without errors; the dotted line is that of the unaltered patterns."
-        caption += f" Bands are {bands}." * (is_group or kind != FILTERING)
+        caption += f" Bands or vertical lines are {bands}." * (is_group or kind != FILTERING)
         caption += " Solid lines are logistic fits; a dashed curve has none." * (kind != FILTERING)
         blocks: list[Any] = [
             draw_curves(self.curves, self.unaltered, self.fits, colors, axis, kind == BINNING, caption)

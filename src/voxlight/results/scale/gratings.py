@@ -21,6 +21,8 @@ class GratingsResult(Result):
     table : DataFrame
         A row for each ``question`` (a ``feature`` and a ``pair`` of orientations) and ``region``: ``n_features``,
         ``accuracy``, ``chance``, ``p_value`` and ``p_fdr``. A group's accuracy has a bootstrap interval.
+    folds : DataFrame
+        The accuracy in each fold.
     responses : DataFrame or None
         Each region's deconvolved mean response, with its standard error: over time, or for a group over subjects.
     comparisons, subjects : DataFrame or None
@@ -30,6 +32,7 @@ class GratingsResult(Result):
     """
 
     table: pd.DataFrame
+    folds: pd.DataFrame
     responses: pd.DataFrame | None
     comparisons: pd.DataFrame | None = None
     subjects: pd.DataFrame | None = None
@@ -38,7 +41,7 @@ class GratingsResult(Result):
     versions: dict[str, str] = field(default_factory=software_versions)
 
     MAPS: ClassVar[tuple[str, ...]] = ()
-    TABLES: ClassVar[tuple[str, ...]] = ("table", "responses", "comparisons", "subjects")
+    TABLES: ClassVar[tuple[str, ...]] = ("table", "folds", "responses", "comparisons", "subjects")
 
     @property
     def answer(self) -> Answer:

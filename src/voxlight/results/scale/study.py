@@ -102,7 +102,7 @@ class SpatialScaleResult(Result):
             "n_binnings": len(tests),
             "low_pass_kept": kept[LOW_PASS].iloc[-1],
             "high_pass_kept": kept[HIGH_PASS].iloc[0],
-            "coarse": 2 * n_biased > len(indices) and 2 * n_binned > len(tests),
+            "coarse": 2 * n_biased > len(indices) and 2 * n_binned >= len(tests),
         }
 
     @property
