@@ -1,5 +1,7 @@
 """Simulated recordings with a known truth, made without voxlight's simulator, and null data for calibration."""
 
+from functools import cache
+
 import numpy as np
 import pandas as pd
 
@@ -73,9 +75,16 @@ def _over_time(seed):
     return result.table["p_fwe"].min(), result.generalization["p_fwe"].min()
 
 
+@cache
+def _scanned(strength, seed):
+    codes = {"a": vx.Code(5, clustering=0.8, strength=strength, mirror=1, width=0.5), "b": vx.Code(5, strength=0)}
+    sheet = vx.simulate_sheet(codes, size_mm=(5, 5, 2), neurons_per_mm3=20)
+    voxels = vx.simulate_voxels(sheet, n_runs=4, noise=0.15, seed=seed)
+    return vx.decode(voxels, "a", across="b", model="lda", n_permutations=39, seed=seed, workers=1)
+
+
 def _agreement(seed):
-    results = _decoded(2 * seed, k=4, levels=3, effect=0.5), _decoded(2 * seed + 1, k=4, levels=3)
-    table = vx.agreement(*results, seed=seed).table
+    table = vx.agreement(_scanned(1, 0), _scanned.__wrapped__(0, seed + 1), seed=seed).table
     return *table["p_value"], table["p_pairs"][0]
 
 
@@ -83,6 +92,11 @@ def _compared(seed):
     data = rates(24, 4, k=3, levels=3, effect=0.3, shared=0.3, alike=0.5, seed=seed)
     results = vx.sparseness(data, "a", rois="area"), vx.clustering(data, "a", rois="area", n_permutations=0)
     return [vx.compare_areas(each, as_published=flag).anova["p_value"][0] for flag in (False, True) for each in results]
+
+
+def _many_classes(seed):
+    result = vx.sparseness(rates(24, 2, k=25, effect=0.2, shared=0.3, seed=seed), "a", rois="area")
+    return [vx.compare_areas(result, as_published=flag).anova["p_value"][0] for flag in (False, True)]
 
 
 def _fsnr(seed):
@@ -119,6 +133,7 @@ NULLS = {
     ],
     ("agreement, one informative", "without diagonals", "by pairs alone, as published"): _agreement,
     ("areas' sparseness", "areas' clustering", "sparseness as published", "clustering as published"): _compared,
+    ("areas' sparseness, 25 classes", "25 classes as published"): _many_classes,
     ("areas' fSNR", "fSNR as published"): _fsnr,
     ("adaptation, lasting noise", "adaptation as published"): _adaptation,
 }

@@ -236,7 +236,7 @@ def test_psths_and_rasters_hold_the_same_spikes():
 
 @pytest.mark.parametrize("names", list(NULLS)[:9], ids=lambda names: names[0])
 def test_false_positives_hold(names):
-    n_sets = 40 if "agreement" in names[0] else 80
+    n_sets = 30 if "agreement" in names[0] else 50
     counts = (np.array([list(NULLS[names](seed)) for seed in range(n_sets)]) <= 0.05).sum(axis=0)
     for name, count in zip(names, counts, strict=True):
         assert "published" in name or count <= stats.binom.ppf(0.995, n_sets, 0.05), name

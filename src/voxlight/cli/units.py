@@ -267,7 +267,7 @@ def compare_areas(
     measure
         Of tuning: selectivity, information_bits or tuning_factor. Of images: fsnr, tsnr or r2.
     as_published
-        Count every class, pair or voxel as independent, as the paper did. Those p-values are too small.
+        Count every class, pair or voxel as independent, as the paper did. Those p-values can be too small.
     """
     options = {"measure": measure, "as_published": as_published}
     if results and (inputs != _RESPONSES or given(regions)):

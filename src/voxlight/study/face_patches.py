@@ -38,7 +38,7 @@ PATCHES = {
         Code(IDENTITIES, clustering=0.005, sparseness=0.75, strength=0.85),
     ),
 }
-_SCANNER: dict[str, Any] = {"n_runs": 6, "voxel_mm": 1.0, "noise": {"ML": 0.25, "AL": 0.2, "AM": 0.2}}
+_SCANNER: dict[str, Any] = {"n_runs": 6, "voxel_mm": 1.0, "noise": {"ML": 0.25, "AL": 0.16, "AM": 0.16}}
 _N_DRAWS, _WINDOW_S, _BASELINE_S = 5, (0.05, 0.2), (0, 0.05)
 _SHORTCUTS = (
     f"To be quick, the demo takes {_N_DRAWS} draws where the paper took 20 and repeated each 10 times, and "
@@ -92,7 +92,7 @@ def analyse(*, n_permutations: int, seed: int, workers: int | None) -> Outcome:
         for number, (name, codes) in enumerate(PATCHES.items())
     }
     spikes = vx.simulate_spikes(sheets, n_units=N_UNITS, n_trials=(3, 10), seed=seed)
-    voxels = vx.simulate_voxels(sheets, margin_voxels=3, seed=seed, **_SCANNER)
+    voxels = vx.simulate_voxels(sheets, margin_voxels=4, seed=seed, **_SCANNER)
     test = {"n_permutations": n_permutations, "seed": seed, "workers": workers}
     parts = _decode(spikes, voxels, test) | _describe(spikes, voxels, test) | _over_time(spikes, sheets["AM"], test)
     settings = {"n_units": N_UNITS, "n_trials": 3, **_SCANNER}
@@ -176,7 +176,8 @@ def save(outcome: Outcome, out: Path) -> Recovery:
     text = (
         "Three patches were simulated: ML is view-specific, AL mirror-symmetric, and AM nearly view-invariant. In all, "
         f"neighbours share their tuning to view, but hardly that to identity. {recovery.sentence} "
-        f"{_SHORTCUTS.format_map(outcome.result.settings)} Each analysis has a folder beside this report."
+        f"{_SHORTCUTS.format_map(outcome.result.settings)} The maps outline ML, AL and AM from the back to the front. "
+        "Each analysis has a folder beside this report."
     )
     page = replace(page, sections=[*page.sections, *_excerpts(pages)])
     extra = {"planted_dissociation": asdict(recovery) | {"recovered": recovery.recovered}}
@@ -187,11 +188,12 @@ def save(outcome: Outcome, out: Path) -> Recovery:
 def _excerpts(pages: dict[str, Page]) -> list[Section]:
     """Take the main sections of each analysis's page, headed by its folder and its finding."""
     wanted = {"units": (1, 2), "voxels": (1, 2), "searchlight": (2,), "tuning": (1,)}
-    return [
-        replace(section, title=f"{section.title} ({name})", text=f"{page.answer.sentence} {section.text}")
-        for name, page in pages.items()
-        for section in (page.sections[place] for place in wanted.get(name.split("-")[0], range(len(page.sections))))
-    ]
+    sections = []
+    for name, page in pages.items():
+        first, *others = (page.sections[at] for at in wanted.get(name.split("-")[0], range(len(page.sections))))
+        own = [replace(first, text=f"{page.answer.sentence} {first.text}"), *others]
+        sections += [replace(section, title=f"{section.title} ({name})") for section in own]
+    return sections
 
 
 def data_files(spikes: Spikes, voxels: Patterns) -> dict[str, bytes]:

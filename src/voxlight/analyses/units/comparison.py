@@ -46,7 +46,7 @@ def compare_areas(
         The regions of Patterns, as for `decode`.
     as_published : bool
         Count every class, pair or voxel as an observation, with equal variances, as Dubois et al. (2015) did. They
-        are not independent, so those p-values are too small. By default an observation is a session, a
+        are not independent, so those p-values can be far too small. By default an observation is a session, a
         penetration, or a cube of 4 × 4 × 4 voxels, and variances may differ.
 
     Returns

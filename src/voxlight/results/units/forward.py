@@ -99,6 +99,6 @@ def _found(table: pd.DataFrame, factor: str, n_scans: int) -> str:
         if given[0].any()
         else f"units did not give {quoted(factor)}"
     )
-    second = f"voxels did{where(voxels, given[1])}" if given[1].any() else "voxels did not"
+    second = f"voxels gave it{where(voxels, given[1])}" if given[1].any() else "voxels did not"
     count = f" ({'at best ' * (len(voxels) > 1)}{round(voxels['power'].max() * n_scans)} of {counted(n_scans, 'scan')})"
     return f"{first}, {'and' if given[0].any() == given[1].any() else 'but'} {second}{count * (n_scans > 1)}"
