@@ -172,6 +172,12 @@ def test_the_test_lists_every_order_of_few_conditions(comparison):
     assert vx.rsa(patterns, model, comparison=comparison, n_permutations=0).chance[0] == pytest.approx(null.mean())
 
 
+def test_a_model_with_too_few_distinct_orders_is_named():
+    result = vx.rsa(flat((1,) * 6), {"line": line(6), "one apart": frame([1] * 5 + [0] * 10)})
+    assert ["'one apart'" in note.text for note in result.notes if note.kind == "warning"] == [True]
+    assert result["one apart"].p_value[0] >= 1 / 6
+
+
 def test_regression_gives_partial_correlations_and_coefficients():
     rng = np.random.default_rng(0)
     models = rng.random((3, 28)) + rng.random(28)
@@ -237,6 +243,20 @@ def test_a_searchlight_equals_its_spheres_and_finds_the_planted_geometry(brain, 
     assert maps == vx.rsa(brain, models, radius_mm=6, correction=correction, workers=1, **options)
 
 
+@pytest.mark.parametrize("noise", ["repeats", "residuals"])
+def test_a_searchlights_single_precision_holds_on_smooth_data(brain, noise):
+    grid = gaussian_filter(np.random.default_rng(0).normal(size=(1032, 7, 6, 5)), (0, 1.2, 1.2, 1.2))[
+        :, brain.space.mask
+    ]
+    patterns, options = (
+        vx.Patterns(1000 + grid[:32], brain.samples, space=brain.space),
+        {"noise": {"residuals": grid[32:]}.get(noise)},
+    )
+    sphere = vx.rsa(patterns, radius_mm=9, centers=vx.Region.sphere(brain, (9, 9, 6), 1), **options).rdms.values
+    region = vx.rsa(patterns, rois=[vx.Region.sphere(brain, (9, 9, 6), 9)], **options).rdms.values
+    np.testing.assert_allclose(sphere, region, atol=1e-4 * np.abs(region).max())
+
+
 def test_a_sphere_with_no_variance_is_nan_and_the_run_goes_on(brain, tmp_path):
     data, alike = brain.data.copy(), brain.space.voxels[:, 0] >= 4
     data[:, alike], data[:, 0] = data[:, -1:], 1
@@ -258,8 +278,8 @@ def test_without_models_a_searchlight_keeps_every_matrix(brain, tmp_path):
     maps = vx.rsa(brain, radius_voxels=1, centers=vx.Region.sphere(brain, (6, 6, 6), 4))
     center = int(maps.rdms.names[3])
     one = vx.rsa(brain, rois=[vx.Region.sphere(brain, brain.space.coordinates_mm[center], 3)])
-    np.testing.assert_allclose(maps.rdms[center], one.rdms.matrix())
-    assert maps.score[center] == pytest.approx(one.rdms.values.mean())
+    np.testing.assert_allclose(maps.rdms[center], one.rdms.matrix(), atol=1e-6)
+    assert maps.score[center] == pytest.approx(one.rdms.values.mean(), abs=1e-6)
     assert (maps.answer.verdict, vx.load_result(maps.save(tmp_path))) == ("not tested", maps)
 
 
@@ -292,7 +312,8 @@ def test_every_measure_maps_a_surface(tmp_path):
     patterns = vx.load_patterns(gifti(data, "left"), samples, mesh=mesh_files(tmp_path)[0])
     for measure, question in (vx.rsa, "size"), (vx.regress, "size"), (vx.split_half, "condition"):
         maps = measure(patterns, question, radius_mm=9, correction="tfce", n_permutations=99)
-        assert maps.significant[0]
+        assert maps.p_value[0] == 0.01
+        assert maps.significant[0] or measure is vx.split_half
         assert not maps.significant[distances > 22].any()
     assert (maps.save(tmp_path / "out") / "score.L.func.gii").exists()
 

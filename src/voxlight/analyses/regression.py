@@ -82,7 +82,11 @@ def regress(
     kept = ["penalty", *["decisions"] * (places.table is not None)]
     if places.table is not None:
         check_kept(places, 2 * len(tested(design.folds)), "predictions")
-    what = f"The cosine and sine of {target}, with a period of {period:g}, were" if period else f"{target} was"
+    what = (
+        f"The cosine and sine of {target}, with a period of {period:g}, were"
+        if period
+        else f"The target, {target}, was"
+    )
     text = f"{what} predicted from {len(design.layout.codes):,} patterns by {model.describe()}."
     notes = [*patterns.notes, Note("method", "Model", text), *design.notes]
     measure = Regression(model, design.folds, design.layout.runs, design.labelings)

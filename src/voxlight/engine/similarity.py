@@ -14,7 +14,7 @@ from voxlight.models.rsa.distances import Distance
 from voxlight.models.rsa.halves import split_half_scores
 from voxlight.stats.similarity import Comparison
 
-_STEP_S = 0.05
+_STEP_S = 0.15
 _TILE_VALUES = 1 << 20
 
 

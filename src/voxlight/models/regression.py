@@ -81,12 +81,14 @@ class RidgeRegression:
             starts,
             aligned(size + ROWS, 2 * padded(size), dtype=np.float64),
             aligned(len(starts), size + ROWS, size),
-            *(aligned(_CHUNK, width) for width in (n, size)),
-            aligned(n, fit.n_test),
-            np.empty((n // 2, fit.n_test)),
-            *(aligned(_CHUNK, width) for width in (fit.n_test, LANES)),
-            np.empty(_CHUNK),
-            np.empty(len(values)),
+            residuals=aligned(_CHUNK, n),
+            errors=aligned(_CHUNK, size),
+            tests=aligned(n, fit.n_test),
+            solved=np.empty((n // 2, fit.n_test)),
+            predicted=aligned(_CHUNK, fit.n_test),
+            sums=aligned(_CHUNK, LANES),
+            losses=np.empty(_CHUNK),
+            least=np.empty(len(values)),
         )
         penalties, done = np.array([self.penalty] if self.penalty else PENALTIES, float), 0
         for grams, out in stack_grams(fit):

@@ -28,7 +28,8 @@ def table_section(table: pd.DataFrame, named: str, score: str) -> Section:
         [
             *(f"{row[key]:g}" if key == "time_s" else str(row[key]) for key in keys),
             f"{row['size']:,.0f}",
-            *(_number(row[key]) for key in ("score", "chance", *extras)),
+            _number(row["score"], True),
+            *(_number(row[key]) for key in ("chance", *extras)),
             *(p_text(row[key]) for key in ("p_value", "p_fwe")),
         ]
         for row in shown.to_dict("records")
@@ -108,7 +109,8 @@ def map_sections(
                 str(number),
                 position([row.x_mm, row.y_mm, row.z_mm]),
                 f"{row.cluster_size:,.0f}" if row.significant else "",
-                *map(_number, (row.score, row.chance)),
+                _number(row.score, True),
+                _number(row.chance),
                 *map(p_text, (row.p_value, row.p_fwe)),
             ]
             for number, row in enumerate(own.itertuples(), 1)
@@ -141,8 +143,8 @@ def null_section(null_max: Values, observed: float, score: str, several: bool) -
     return Section("Against the null", text * several, [drawn])
 
 
-def _number(value: float) -> str:
-    return "n/a" if np.isnan(value) else f"{value:.3f}" if 0.01 <= abs(value) < 100 else f"{value:.2g}"
+def _number(value: float, any_size: bool = False) -> str:
+    return "n/a" if np.isnan(value) else f"{value:.3g}" if any_size else f"{round(value, 3) + 0.0:.3f}"
 
 
 def _capital(text: str) -> str:

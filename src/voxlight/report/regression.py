@@ -11,7 +11,7 @@ from voxlight.report.units.drawing import label, panels
 def predictions_section(
     table: pd.DataFrame, target: str, period: float | None, error: float, is_picked: bool
 ) -> Section:
-    """Draw the held-out predictions. For a target on a line, also draw them less each run's means, as the score sees them."""
+    """Draw the held-out predictions. For a target on a line, also draw them less each run's means."""
     values = table[["true", "predicted"]]
     views = {"As predicted": values}
     if not period:

@@ -53,7 +53,7 @@ class ModelComparison(Result):
         score = (
             f"across {summary['n_subjects']} subjects, the mean {self.settings['score']}{where} was {best['score']:.3g}"
         )
-        answer = score_answer(f"the geometry of model {quoted(best['model'])}", score, best["p_fwe"], self.settings)
+        answer = score_answer(f"the structure in model {quoted(best['model'])}", score, best["p_fwe"], self.settings)
         detail = f"Of {counted(len(self.table), 'test')} of a model, {summary['n_significant']} had FWE < {ALPHA}."
         if self.pairs is not None:
             detail += f" Of {counted(len(self.pairs), 'difference')} between two models, {n_differing} did."

@@ -59,7 +59,7 @@ class RSAResult(ScoreResult):
         return replace(super().answer, detail=f"No model was given. {detail}")
 
     def subject(self, name: str) -> str:
-        return f"the geometry of model {quoted(name)}" if self.models else f"{len(self.rdms.conditions)} conditions"
+        return f"the structure in model {quoted(name)}" if self.models else f"{len(self.rdms.conditions)} conditions"
 
     def sections(self, place: int) -> list[Section]:
         from voxlight.report.rsa import geometry_section

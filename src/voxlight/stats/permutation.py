@@ -52,7 +52,7 @@ class Tally:
     distribution is that of the same hypothesis. The first ``n_kept`` null scores of each set are kept.
     """
 
-    def __init__(self, n_sets: int, nulls: Sequence[NDArray[np.intp]], n_kept: int, chance: float) -> None:
+    def __init__(self, n_sets: int, nulls: Sequence[NDArray[np.integer]], n_kept: int, chance: float) -> None:
         self._nulls = [null for null in nulls if len(null)]
         self.observed, self.margin, self.p_value = np.full((3, n_sets), np.nan)
         self.chance = np.full(n_sets, chance)

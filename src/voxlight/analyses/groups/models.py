@@ -38,7 +38,8 @@ def compare_models(
     -------
     result : ModelComparison
     """
-    subjects, options = by_subject(results), {"n_permutations": n_permutations, "seed": seed, "workers": workers}
+    subjects = by_subject(results)
+    options: dict[str, Any] = {"n_permutations": n_permutations, "seed": seed, "workers": workers}
     first = _check(subjects)
     models, kind, conditions = list(first.names), first.settings["comparison"], first.rdms.conditions
     regions, notes = _shared_regions(subjects)

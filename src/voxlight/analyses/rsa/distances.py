@@ -1,6 +1,7 @@
 """From the options ``distance``, ``noise`` and ``folds`` to a distance that the design can support."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -36,8 +37,10 @@ class Chosen:
     notes: list[Note]
 
 
-def choose_distance(kind: str, noise: Any, folds: str, layout: Layout, names: list[str], n_features: int) -> Chosen:
-    """Check the options against the design."""
+def choose_distance(
+    kind: str, noise: Any, folds: str, layout: Layout, names: list[str], n_features: int, is_searchlight: bool
+) -> Chosen:
+    """Check the options against the design. A searchlight's covariances are in single precision, for speed."""
     if not isinstance(kind, str) or kind not in DISTANCES:
         raise unknown("distance", kind, DISTANCES)
     text = f"The dissimilarity of each pair of {len(names)} conditions was {DISTANCES[kind]}."
@@ -47,26 +50,27 @@ def choose_distance(kind: str, noise: Any, folds: str, layout: Layout, names: li
             raise InputError(f"noise= and folds= apply to distance='crossnobis', not {kind!r}. Remove them.")
         return Chosen(MeanDistance(layout.codes, kind == "correlation"), None, settings, notes + _check_counts(layout))
     runs, settings["folds"] = _partition(folds, layout, names), folds
+    make = partial(CrossValidatedDistance, layout.codes, runs, dtype=np.float32 if is_searchlight else np.float64)
     if noise is not None and not isinstance(noise, str):
         own = _read_residuals(noise, n_features)
-        distance = CrossValidatedDistance(layout.codes, runs, "residuals", len(own.data), own.dof)
+        distance = make("residuals", n_residuals=len(own.data), dof=own.dof)
         notes.append(Note("method", "Noise", f"{_SHRUNK} {len(own.data):,} residuals."))
         return Chosen(distance, own.data, settings | {"noise": "residuals"}, notes)
     if noise not in (None, *_NOISES):
         raise unknown("noise", noise, _NOISES)
     name = noise or "repeats"
-    distance = CrossValidatedDistance(layout.codes, runs, name)  # type: ignore[arg-type]
+    distance = make(name)  # type: ignore[arg-type]
     if not distance.has_enough_repeats:
         text = "There are too few repeats to estimate the noise. Give noise=series.residuals(), or load more runs."
         if noise is not None:
             raise InputError(text)
-        name, distance = "none", CrossValidatedDistance(layout.codes, runs, "none")
+        name, distance = "none", make("none")
         notes.append(warn("Noise", f"{text} It was not normalised, so noisy features count most."))
     elif noise is None:
-        text = "The noise is estimated from repeats. GLM residuals do better: give the series, or noise=series.residuals()."
+        text = "The noise comes from repeats. For GLM residuals, give the series or noise=series.residuals()."
         notes.append(Note("choice", "Noise", text))
     if name == "all_repeats":
-        text = "Noise from the same runs as the products makes distances positive in pure noise. Do not test them against 0."
+        text = "With noise from all runs, distances are positive in pure noise. Do not test them against 0."
         notes.append(warn("Noise", text))
     return Chosen(distance, None, settings | {"noise": name}, [*notes, Note("method", "Noise", _NOISES[name])])
 
@@ -109,7 +113,7 @@ def _check_counts(layout: Layout) -> list[Note]:
     if counts.max() <= _UNEQUAL_COUNTS * counts.min():
         return []
     text = (
-        f"Conditions have from {counts.min()} to {counts.max()} samples. The rarer ones are noisier, and so seem farther "
-        "from all others under this distance. distance='crossnobis' has no such bias."
+        f"Conditions have from {counts.min()} to {counts.max()} samples. The rarer ones are noisier, and so seem "
+        "farther from all others under this distance. distance='crossnobis' has no such bias."
     )
     return [warn("Distance", text)]

@@ -79,8 +79,8 @@ def split_half(
         check_kept(places, len(names) ** 2, "correlations")
     text = (
         f"The mean patterns of {len(names)} classes{', less their mean in each half,' * bool(center)} were correlated "
-        f"between {f'the two values of {halves}' if halves else 'odd and even runs'} (Haxby et al. 2001). The score was "
-        "the mean Fisher z within classes less that between them."
+        f"between {f'the two values of {halves}' if halves else 'odd and even runs'} (Haxby et al. 2001). The score "
+        "was the mean Fisher z within classes less that between them."
     )
     settings, said = drawn.record(numbers, seed)
     notes = [*patterns.notes, *chosen.notes, Note("method", "Measure", text), *said, *check_timing(layout)]

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from voxlight.data.errors import InputError, listing, unknown
+from voxlight.data.notes import Note, warn
 from voxlight.data.rdms import RDMs
 from voxlight.data.tables import as_text, complete
 from voxlight.design.folds import Rows
@@ -18,7 +19,7 @@ from voxlight.design.relabeling import Relabeling, distinct
 from voxlight.io.files import is_path
 from voxlight.io.matrices import read_matrix
 from voxlight.jit.vectors import Floats
-from voxlight.stats.similarity import embed, other_models, reorder
+from voxlight.stats.similarity import as_squares, embed, other_models, reorder
 
 MAX_MODELS = 100
 MAX_VALUES = 100_000_000
@@ -59,9 +60,24 @@ def reorder_conditions(models: RDMs, count: int, seed: int) -> tuple[Relabeling,
         )
     exchange = Exchange(np.arange(k), np.arange(k), np.zeros(k, np.intp), "among the conditions, in the models")
     drawn = Relabeling.draw(exchange, np.arange(k), count, seed)
-    squares = np.array([models.matrix(name) for name in models.names])
+    squares = as_squares(models.values)
     kept, numbers = distinct(squares[:, order[:, None], order] for order in drawn.labelings)
     return drawn, drawn.labelings[kept].astype(np.intp), numbers
+
+
+def check_reach(models: RDMs, orders: Rows, numbers: Rows) -> tuple[float, list[Note]]:
+    """Give the least p that any model can have, and warn of models that most orders leave as they are."""
+    squares, (i, j) = as_squares(models.values), np.triu_indices(orders.shape[1], 1)
+    least = [
+        float((square[orders[:, i], orders[:, j]] == values).all(axis=1)[numbers].mean())
+        for square, values in zip(squares, models.values, strict=True)
+    ]
+    blunt = [name for name, p in zip(models.names, least, strict=True) if p >= 0.05]
+    text = (
+        f"Models {listing(blunt)} are the same under many orders of the conditions, so their p cannot fall below "
+        "0.05 in one subject. Test them across subjects, with vx.compare_models."
+    )
+    return min(least), [warn("Permutations", text)] if blunt and np.mean(numbers == 0) < 0.05 else []
 
 
 def _listed(models: Any) -> list[Any]:

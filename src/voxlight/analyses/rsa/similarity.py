@@ -8,7 +8,7 @@ import numpy as np
 from voxlight.analyses.measuring import Naming, as_patterns, check_kept, take_measure
 from voxlight.analyses.places import Places, Where, find_places
 from voxlight.analyses.rsa.distances import choose_distance
-from voxlight.analyses.rsa.models import check_separable, read_models, reorder_conditions
+from voxlight.analyses.rsa.models import check_reach, check_separable, read_models, reorder_conditions
 from voxlight.data.errors import InputError, unknown, whole_number
 from voxlight.data.notes import Note
 from voxlight.data.rdms import RDMs
@@ -96,7 +96,8 @@ def rsa(
     layout, names = lay_out(patterns.samples, conditions, False), conditions.text
     if len(layout.codes) > MAX_SAMPLES:
         raise InputError(f"There are {len(layout.codes):,} samples, and the limit is {MAX_SAMPLES:,}. Average some.")
-    chosen = choose_distance(distance, noise, folds, layout, names, patterns.data.shape[1])
+    where = Where(rois, radius_mm, radius_voxels, cube, centers, correction, cluster_p)
+    chosen = choose_distance(distance, noise, folds, layout, names, patterns.data.shape[1], where.is_searchlight)
     n_pairs, seed = len(names) * (len(names) - 1) // 2, whole_number("seed", seed, 0)
     if models is None:
         given, compared, naming = None, None, Naming(MEAN, (MEAN,), 0)
@@ -105,13 +106,15 @@ def rsa(
         given = _check_models(read_models(models, layout, names, classes is not None), comparison)
         drawn, orders, numbers = reorder_conditions(given, check_count(n_permutations, 1), seed)
         compared, naming = Comparison(comparison, given.values, orders), Naming(COMPARISONS[comparison], given.names)
-    where = Where(rois, radius_mm, radius_voxels, cube, centers, correction, cluster_p)
     places = _with_residuals(
         find_places(patterns, layout.samples.index.to_numpy(), where, [numbers[1:]]), chosen.residuals
     )
     if keeps_all := places.table is not None or given is None:
         check_kept(places, n_pairs, "dissimilarity matrices")
     settings, said = drawn.record(numbers, seed)
+    if given is not None and drawn.how:
+        settings["smallest_p"], blunt = check_reach(given, orders, numbers)
+        said += blunt
     notes = [*patterns.notes, *conditions.notes, *chosen.notes, *_describe(given, comparison), *said]
     measure = Similarity(chosen.distance, compared, n_pairs, comparison == "regression")
     found = take_measure(measure, places, naming, count, ["chance", "coefficient", *["rdm"] * keeps_all], notes)
@@ -134,7 +137,7 @@ def _estimate(series: Series, target: str, distance: str, noise: Any) -> tuple[A
     clean = series.clean() if series.runs[0].removed is None else series
     patterns = clean.estimate(per="condition" if target == "condition" else "event")
     # Unequal counts give conditions unequal noise, which a classifier can use and a cross-validated distance cannot.
-    notes = [note for note in patterns.notes if distance != "crossnobis" or "differ in noise" not in note.text]
+    notes = tuple(note for note in patterns.notes if distance != "crossnobis" or "differ in noise" not in note.text)
     return replace(patterns, notes=notes), clean.residuals() if noise is None and distance == "crossnobis" else noise
 
 

@@ -84,9 +84,11 @@ class CrossValidatedDistance:
     fitted to the very products that it weighs makes distances positive in pure noise.
     """
 
-    def __init__(self, codes: Groups, runs: Groups, noise: Noise, n_residuals: int = 0, dof: float = 0) -> None:
+    def __init__(
+        self, codes: Groups, runs: Groups, noise: Noise, dtype: type, n_residuals: int = 0, dof: float = 0
+    ) -> None:
         k, n_runs = int(codes.max()) + 1, int(runs.max()) + 1
-        self._k, self._n_residuals, self._dof = k, n_residuals, dof
+        self._k, self._dtype, self._n_residuals, self._dof = k, dtype, n_residuals, dof
         self._cells = averaging(runs * k + codes, n_runs * k)
         self._present = tabulate(runs, codes, (n_runs, k)) > 0
         kinds, self._kind_of_run = np.unique(self._present, axis=0, return_inverse=True)
@@ -113,7 +115,9 @@ class CrossValidatedDistance:
             others = totals[:, None] - is_kind[runs, :, None] * cells[:, runs, None]
             patterns = np.concatenate([cells[:, runs, None], others], axis=2).reshape(len(cells), -1)
             blocks = np.array([[at, k, at + k, n_kinds * k] for at in range(0, patterns.shape[1], (1 + n_kinds) * k)])
-            gram = products(patterns, blocks, sets, noise, dof).reshape(len(sets), len(runs), k, n_kinds, k)
+            gram = products(patterns, blocks, sets, noise, dof, np.float64 if noise is None else self._dtype).reshape(
+                len(sets), len(runs), k, n_kinds, k
+            )
             gram = gram.swapaxes(2, 3)
             each = gram[..., i, i] + gram[..., j, j] - gram[..., i, j] - gram[..., j, i]
             out = out + np.einsum("srgp,rgp->sp", each, self._weights[runs])

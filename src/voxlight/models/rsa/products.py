@@ -15,7 +15,7 @@ from voxlight.jit.matrices import ROWS, cross_products, eliminate, multiply
 from voxlight.jit.vectors import Floats, Ints, aligned, padded, whole_vectors
 
 _TERMS = 128  # summed at a time, so that they stay in cache
-_LEAST_SHRINKAGE = 1e-6
+_LEAST_SHRINKAGE = 1e-5
 
 
 class _Work(NamedTuple):
@@ -25,7 +25,9 @@ class _Work(NamedTuple):
     squares: Floats  # for each row of noise, summed over a set's features
 
 
-def products(patterns: Floats, blocks: Ints, sets: Sets, noise: Floats | None = None, dof: float = 0) -> Floats:
+def products(
+    patterns: Floats, blocks: Ints, sets: Sets, noise: Floats | None = None, dof: float = 0, dtype: type = np.float64
+) -> Floats:
     """Multiply patterns, which are the columns of features × patterns, and return (n_sets, n_blocks, n_left, n_right).
 
     A row of ``blocks`` is the first pattern on the left and their number, and the same for the right. ``noise`` is
@@ -33,18 +35,19 @@ def products(patterns: Floats, blocks: Ints, sets: Sets, noise: Floats | None = 
     """
     n_noise = 0 if noise is None else noise.shape[1]
     start = padded(n_noise)
-    x = aligned(len(patterns), start + patterns.shape[1], dtype=np.float64)
-    x[:, start : start + patterns.shape[1]] = patterns
+    x = aligned(len(patterns), start + patterns.shape[1], dtype=dtype)
+    factors = np.ones((len(patterns), 1))
     if noise is not None:
-        x[:, :n_noise] = noise
         lengths = np.sqrt(np.einsum("ij,ij->i", noise, noise))
-        x /= np.where(lengths > 1e-12 * np.abs(patterns).max(axis=1), lengths, np.inf)[:, None]
+        factors /= np.where(lengths > 1e-12 * np.abs(patterns).max(axis=1), lengths, np.inf)[:, None]
+        np.multiply(noise, factors, out=x[:, :n_noise])
+    np.multiply(patterns, factors, out=x[:, start : start + patterns.shape[1]])
     side, (n_left, n_right) = min(int(sets.sizes.max()), n_noise), blocks[0, 1::2]
     work = _Work(
-        aligned(side + ROWS, padded(side) + patterns.shape[1], dtype=np.float64),
-        aligned(_TERMS, side + 1, dtype=np.float64),
-        aligned(n_left + ROWS, n_right, dtype=np.float64),
-        np.empty(n_noise),
+        aligned(side + ROWS, padded(side) + patterns.shape[1], dtype=dtype),
+        aligned(_TERMS, side + 1, dtype=dtype),
+        aligned(n_left + ROWS, n_right, dtype=dtype),
+        np.empty(n_noise, dtype),
     )
     out = np.empty((len(sets), len(blocks), n_left, n_right))
     _multiply_sets(x, patterns.shape[1], float(dof), blocks, sets.indptr, sets.indices, work, out)
@@ -121,21 +124,21 @@ def _shrinkage(x: Floats, features: Ints, side: int, dof: float, work: _Work) ->
     for t in range(n):
         squares[t] = 0.0
     fourths = correlations = 0.0
+    zero = x.dtype.type(0)
     for feature in features:
-        row, length = x[feature], 0.0
+        row, length, fourth = x[feature], zero, zero
         for t in range(n):
             square = row[t] * row[t]
             squares[t] += square
-            length += square
-            fourths -= square * square
-        correlations -= length * length
+            length, fourth = length + square, fourth + square * square
+        correlations, fourths = correlations - float(length * length), fourths - float(fourth)
     for t in range(n):
         fourths += squares[t] * squares[t]
     for i in range(side):
-        row = work.system[i, i:side]
-        correlations -= row[0] * row[0]
+        row, total = work.system[i, i:side], zero
         for j in range(row.size):
-            correlations += 2 * row[j] * row[j]
-    if correlations < 1e-9:
+            total += row[j] * row[j]
+        correlations += 2.0 * total - row[0] * row[0]
+    if correlations < 1e-5 * features.size:  # none, but for rounding
         return 1.0
     return min(max(n * ((n - 1) * fourths - correlations) / (dof * dof * correlations), _LEAST_SHRINKAGE), 1.0)
