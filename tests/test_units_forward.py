@@ -178,6 +178,7 @@ def test_flags_that_do_not_go_together(arguments, message, tmp_path, capsys):
 def test_the_demo_recovers_the_papers_dissociation(tmp_path, monkeypatch):
     from voxlight.study import face_patches
 
+    monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda *_, **__: None)  # the commands' test renders them
     monkeypatch.setattr(face_patches, "_N_DRAWS", 1)
     monkeypatch.setattr(face_patches, "N_UNITS", dict.fromkeys(face_patches.PATCHES, 60))
     result = run(tmp_path, "demo", "face-patches", "--n-permutations", 25, "--workers", 1)
