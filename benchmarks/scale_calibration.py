@@ -63,11 +63,11 @@ def curves():
     for kind in "none", "fine":
         found = []
         for seed in range(N_SETS):
-            patterns, options = sheet(kind, seed, strength=0.3), {"seed": seed, "workers": 1, "n_permutations": 99}
+            patterns, options = sheet(kind, seed, strength=0.3), {"seed": seed, "workers": 1, "n_permutations": 100}
             unrelated = np.random.default_rng(seed).normal(size=48)
             own = [
-                vx.binning_curves(patterns, by=unrelated, n_random=39, **options).tests.p_value[0],
-                vx.removal_curves(patterns, remove=unrelated, n_random=39, **options).tests.p_value[0],
+                vx.binning_curves(patterns, by=unrelated, n_random=40, **options).tests.p_value[0],
+                vx.removal_curves(patterns, remove=unrelated, n_random=40, **options).tests.p_value[0],
             ]
             trends = vx.filter_curves(patterns, **options).tests if kind == "none" else None
             found.append(own if trends is None else [*own, *trends.p_value, trends.p_nominal[0]])

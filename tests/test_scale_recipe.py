@@ -269,7 +269,7 @@ def test_every_command_gives_what_python_does(data, series, patterns, tmp_path, 
         (["binning", *inputs], "--by is missing"),
         (["bias", *t_maps, *maps], "Give one of --radial"),
         (["spatial-scale", *inputs], "needs one retinotopy"),
-        (["filtering", *inputs, "--across", "eye"], "do not apply to curves"),
+        (["filtering", *inputs, "--where", "eye"], "COLUMN=VALUE"),
         (["correlate-maps", tmp_path / "retinotopy", tmp_path / "V1"], "holds a RetinotopyResult"),
     ]:
         with pytest.raises(SystemExit):

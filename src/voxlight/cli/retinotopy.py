@@ -4,23 +4,22 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal
 
-from cyclopts import Group, Parameter
+from cyclopts import Parameter
 
 import voxlight as vx
 from voxlight.cli.formats import given
 from voxlight.cli.inputs import Inputs
-from voxlight.cli.options import ANALYSIS, INPUT, Files, Out
+from voxlight.cli.options import ANALYSIS, Files, Out
 from voxlight.cli.running import analyse, write_files
-from voxlight.cli.scale_options import Areas, Grid, Maps, Rivalry, Unit, read_field_map
+from voxlight.cli.scale_options import FILES, Areas, Grid, Maps, Rivalry, Unit, read_field_map
 from voxlight.cli.terminal import say
 from voxlight.cli.univariate import read_series
 from voxlight.data.errors import InputError
 
-_STIMULUS = Group.create_ordered("Stimulus")
 _INPUTS, _GRID, _MAPS, _AREAS = Inputs(), Grid(), Maps(), Areas()
 
 
-@Parameter(name="*", group=INPUT)
+@Parameter(name="*", group=FILES)
 @dataclass(frozen=True, kw_only=True)
 class MappingRuns:
     """The runs of wedges and rings, by their direction as the subject saw it.
@@ -49,7 +48,7 @@ class MappingRuns:
     confounds: Files = None
 
 
-@Parameter(name="*", group=_STIMULUS)
+@Parameter(name="*", group=ANALYSIS)
 @dataclass(frozen=True, kw_only=True)
 class Stimulus:
     """The timing and geometry of the wedges and rings.

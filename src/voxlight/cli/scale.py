@@ -10,10 +10,11 @@ import voxlight as vx
 from voxlight.cli import retinotopy
 from voxlight.cli.estimation import Counts, Numbers
 from voxlight.cli.inputs import Inputs
-from voxlight.cli.options import ANALYSIS, Analysis, Names, Out, Permutations
+from voxlight.cli.options import ANALYSIS, Names, Out, Permutations
 from voxlight.cli.running import analyse, read_patterns
 from voxlight.cli.scale_options import (
     Areas,
+    CurveAnalysis,
     Draws,
     Gratings,
     Maps,
@@ -25,7 +26,7 @@ from voxlight.cli.scale_options import (
 )
 from voxlight.data.errors import InputError
 
-_INPUTS, _ANALYSIS, _AREAS, _TRIALS, _MAPS = Inputs(), Analysis(), Areas(), Trials(), Maps()
+_INPUTS, _ANALYSIS, _AREAS, _TRIALS, _MAPS = Inputs(), CurveAnalysis(), Areas(), Trials(), Maps()
 _TEST, _GRATINGS = Permutations(), Gratings()
 _VARIABLES = (
     "Names from --retinotopy or --maps; x_mm, y_mm, z_mm or position; radial; or preference, or preference:REGION, "
@@ -71,7 +72,7 @@ def binning(
     by: Variables = None,
     n_bins: Bins = None,
     n_random: Draws = 100,
-    analysis: Analysis = _ANALYSIS,
+    analysis: CurveAnalysis = _ANALYSIS,
     areas: Areas = _AREAS,
     trials: Trials = _TRIALS,
     maps: Maps = _MAPS,
@@ -91,7 +92,7 @@ def removal(
     remove: Variables = None,
     r2_thresholds: Thresholds = None,
     n_random: Draws = 100,
-    analysis: Analysis = _ANALYSIS,
+    analysis: CurveAnalysis = _ANALYSIS,
     areas: Areas = _AREAS,
     trials: Trials = _TRIALS,
     maps: Maps = _MAPS,
@@ -111,7 +112,7 @@ def filtering(
     *,
     inputs: Inputs = _INPUTS,
     fwhm_mm: Widths = None,
-    analysis: Analysis = _ANALYSIS,
+    analysis: CurveAnalysis = _ANALYSIS,
     areas: Areas = _AREAS,
     trials: Trials = _TRIALS,
     maps: Maps = _MAPS,

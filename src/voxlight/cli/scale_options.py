@@ -18,11 +18,11 @@ if TYPE_CHECKING:
     from voxlight.data.patterns import Patterns
     from voxlight.recordings.series import Series
 
-MAPS = Group.create_ordered("Maps of the features")
+FILES = Group("Input", sort_key=INPUT.sort_key)
 Unit = Literal["degrees", "radians"]
 
 
-@Parameter(name="*", group=MAPS)
+@Parameter(name="*", group=ANALYSIS)
 @dataclass(frozen=True, kw_only=True)
 class Maps:
     """Values for each voxel or vertex.
@@ -90,6 +90,18 @@ class Areas(Regions):
 
 @Parameter(name="*", group=ANALYSIS)
 @dataclass(frozen=True, kw_only=True)
+class CurveAnalysis(Analysis):
+    """What to decode, and how. Curves are of one subject, and of one level."""
+
+    across: Annotated[str | None, Parameter(parse=False)] = None
+    pool_subjects: Annotated[bool, Parameter(parse=False)] = False
+
+    def keywords(self) -> dict[str, Any]:
+        return {name: value for name, value in super().keywords().items() if name not in ("across", "pool_subjects")}
+
+
+@Parameter(name="*", group=ANALYSIS)
+@dataclass(frozen=True, kw_only=True)
 class Trials:
     """Which trials to decode, and how to estimate them.
 
@@ -132,7 +144,7 @@ class Gratings:
         return {"orientation": self.orientation, "eye": None if self.eye == "none" else self.eye} | model
 
 
-@Parameter(name="*", group=INPUT)
+@Parameter(name="*", group=FILES)
 @dataclass(frozen=True, kw_only=True)
 class Grid:
     """Where the maps lie.
@@ -163,7 +175,9 @@ class Grid:
         return maps.attach(patterns), patterns.data[0]
 
 
-Rivalry = Annotated[Path | None, Parameter(group=MAPS, help="A folder from eye-dominance, or the table that it takes.")]
+Rivalry = Annotated[
+    Path | None, Parameter(group=ANALYSIS, help="A folder from eye-dominance, or the table that it takes.")
+]
 Draws = Annotated[int, Parameter(group=ANALYSIS, help="How many random binnings or shuffled maps are the control.")]
 
 
@@ -185,13 +199,11 @@ def recipe_series(inputs: Inputs, command: str) -> "Series":
 
 
 def curve_arguments(
-    inputs: Inputs, analysis: Analysis, areas: Areas, trials: Trials, maps: Maps, test: Permutations
+    inputs: Inputs, analysis: CurveAnalysis, areas: Areas, trials: Trials, maps: Maps, test: Permutations
 ) -> dict[str, Any]:
     """Check the flags that all curves share, read the patterns, and give the analysis's keywords."""
     inputs.check()
     options = analysis.keywords() | areas.keywords() | test.on_cpu("curves")
-    if any([options.pop("across"), options.pop("pool_subjects")]):
-        raise InputError("--across and --pool-subjects do not apply to curves. Remove them.")
     wanted = assignments(trials.where or (), "--where", "COLUMN=VALUE,VALUE")
     maps.sources()
     if trials.by_region:

@@ -35,8 +35,8 @@ def klecka_tau(accuracy: Floats, n_classes: int) -> Floats:
 class LogisticFits:
     """Least-squares fits of τ(x) = τmax / (1 + exp(-slope·(x - threshold))), with a value for each curve.
 
-    A threshold and slope are there whatever the ``outcome``, at the edge of the search if need be. ``rank`` is
-    higher where the threshold is lower, and tells curves apart that share such an edge.
+    A threshold and slope are there whatever the ``outcome``; a threshold outside the levels is moved to their edge.
+    ``rank`` is higher where the threshold is lower, and equal thresholds are told apart by the curves' means.
     """
 
     threshold: Floats
@@ -74,7 +74,8 @@ def fit_logistic(x: Floats, tau: Floats, tau_max: Floats | float, *, rising: boo
         NOT_CONVERGED: ~settled | (log_slope <= np.log(_FLATTEST)),
         POOR_FIT: ~(p_value < _ALPHA),
     }
-    rank = (-sign * middle).round(4) + 1e-6 * sign * np.tanh(shares.mean(axis=1) / 4)
+    threshold = threshold.clip(x[0], x[-1])
+    rank = (-threshold / span).round(4) + 1e-6 * sign * np.tanh(shares.mean(axis=1) / 4)
     outcome = np.select(list(faults.values()), list(faults), FITTED)
     return LogisticFits(threshold, sign * np.exp(log_slope) / span, f, p_value, outcome, rank)
 

@@ -65,7 +65,7 @@ def analyse(*, n_permutations: int, seed: int, workers: int | None) -> Outcome:
     names = [(study, number) for study in _STUDIES for number in range(N_SUBJECTS)]
     tasks = (partial(_subject, study, len(names) * seed + i, n_permutations) for i, (study, _) in enumerate(names))
     title = f"Analysing {len(names)} simulated subjects"
-    with map_in_threads(tasks, len(names), count_workers(workers), title, 6.0 * len(names)) as done:
+    with map_in_threads(tasks, len(names), count_workers(workers), title, 12.0 * len(names)) as done:
         results = dict(zip(names, done, strict=True))
     studies = {}
     for study, text in _STUDIES.items():
@@ -146,6 +146,8 @@ def _comparison(outcome: Outcome, pages: dict[str, Page], recovery: Recovery) ->
         sections.append(Section(title, own["coarse"].text, named))
     facts = {f"{row['feature'].capitalize()}": f"{row['accuracy']:.1%}" for row in table.to_dict("records")}
     answer = replace(
-        outcome.result.answer, sentence=recovery.sentence, detail="The figures are mean balanced accuracies."
+        outcome.result.answer,
+        sentence=recovery.sentence,
+        detail="Below are the mean balanced accuracies. The tables saved beside this page are the coarse study's.",
     )
     return Page("Demo on simulated data. Spatial scale", answer, facts, sections)

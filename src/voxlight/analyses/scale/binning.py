@@ -141,7 +141,7 @@ def _describe(made: Request, levels: Floats, n_random: int) -> list[Note]:
         f"Features were sorted by each variable, or at random {n_random:,} times, "
         f"and averaged in {levels[0]:.0f} to {levels[-1]:,.0f} bins of equal size before decoding. Klecka's τ against "
         "log₂ bins was fitted with a logistic function that levels off at the unbinned τ. Its threshold is the number "
-        "of bins at half of that, and was tested by its rank among those of the controls."
+        "of bins at half of that."
     )
     if any(each.source is not None for each in made.variables):
         text += " Preferences were t maps of each training fold alone."

@@ -1,5 +1,6 @@
 """What all curves share: a checked request, and the decoding of altered copies of its regions."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
@@ -29,6 +30,7 @@ from voxlight.stats.permutation import p_against
 
 MAX_LEVELS, MAX_RANDOM, MAX_SHUFFLED = 64, 10_000, 100_000_000
 """The last is of random draws × features."""
+_SAMPLES = re.compile(r"^[\d,]+ patterns \(.*\) were classified", re.DOTALL)
 
 
 class Job(NamedTuple):
@@ -158,7 +160,12 @@ class Request:
     def record(self, **settings: Any) -> dict[str, Any]:
         """Give the notes and settings of the result."""
         record = self.analysis.record(self.usable, self.n_unconverged, self.notes, **settings)
-        return {name: record[name] for name in ("notes", "settings")}
+        return {"notes": without_classes(record["notes"]), "settings": record["settings"]}
+
+
+def without_classes(notes: Sequence[Note]) -> tuple[Note, ...]:
+    """Name the model without the samples, so that the note is one for all questions and subjects."""
+    return tuple(replace(note, text=_SAMPLES.sub("Patterns were classified", note.text)) for note in notes)
 
 
 def request(

@@ -101,8 +101,8 @@ def keep_features(regions: dict[str, Ints], wanted: Any, rule: str, fix: str) ->
         return kept, []
     counts = ", ".join(f"{len(kept[name]):,} of {len(own):,} in {name}" for name, own in [*regions.items()][:12])
     notes = [
-        Note("method", "Features", f"A feature was used only if it {rule}."),
-        Note("choice", "Features", f"A feature was used only if it {rule}: {counts}."),
+        Note("method", "Features", f"Each feature that was used {rule}."),
+        Note("choice", "Features", f"Each feature that was used {rule}: {counts}."),
     ]
     if empty:
         notes.append(warn("Regions", f"In {listing(empty)} no feature {rule}, so that was left out. {fix}"))

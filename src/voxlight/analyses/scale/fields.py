@@ -22,7 +22,7 @@ from voxlight.analyses.scale.features import (
 from voxlight.analyses.scale.tables import with_fdr
 from voxlight.data.errors import InputError, listing, unknown, whole_number
 from voxlight.data.notes import Note, warn
-from voxlight.data.tables import column
+from voxlight.data.tables import as_text, column
 from voxlight.design.visual_field import STANDARD, TEMPLATE, cartesian, grid_points, standard_angles, to_degrees
 from voxlight.io.files import is_path
 from voxlight.io.tables import TableSource, read_table, standard_names
@@ -117,9 +117,10 @@ def _read_places(source: Any, names: list[str], convention: str, unit: str) -> t
         bad = ~np.isfinite(read[name]) & (cells.notna().to_numpy() | (name == ECCENTRICITY))
         bad |= (name == ECCENTRICITY) & (read[name] < 0)
         if bad.any():
-            raise InputError(
-                f"The {name} in row {bad.argmax() + 1} of {where} is {cells[bad].iloc[0]!r}. Give a number."
-            )
+            cell = "missing" if pd.isna(cells[bad].iloc[0]) else repr(as_text(cells[bad].iloc[0]))
+            raise InputError(f"The {name} in row {bad.argmax() + 1} of {where} is {cell}. Give a valid number.")
+        if np.isnan(read[name]).all():
+            raise InputError(f"The column {name!r} of {where} is empty. Fill it in.")
     if convention == TEMPLATE:
         raise InputError(f"{TEMPLATE!r} angles do not tell left from right. Give angles that go all the way round.")
     angles = to_degrees(np.where(read[ECCENTRICITY] == 0, 0, read[ANGLE]), unit, f"The angle in {where}")

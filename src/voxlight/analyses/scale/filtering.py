@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from voxlight.analyses.scale.curves import Curve, Job, Request, check_levels, request
-from voxlight.analyses.scale.tables import conclude
+from voxlight.analyses.scale.tables import ONE_SUBJECT, conclude
 from voxlight.data.notes import Note
 from voxlight.data.patterns import Patterns
 from voxlight.data.surface import Surface
@@ -80,10 +80,13 @@ def filter_curves(
     how = "along the mesh, by calibrated steps" if isinstance(patterns.space, Surface) else "in the volume"
     text = (
         f"Each region's patterns were smoothed {how} (Gaussian, FWHM {levels[0]:g} to {levels[-1]:g} mm) for the "
-        "low-pass filter, and had that subtracted for the high-pass filter. Spearman's correlation of accuracy with "
-        "width was tested, for a loss with stronger filtering, against the curves of the permuted labelings."
+        "low-pass filter, and had that subtracted for the high-pass filter."
     )
-    made.notes.append(Note("method", "Filtering", text))
+    test = (
+        "Spearman's correlation of accuracy with width was tested, for a loss with stronger filtering, against the "
+        "curves of the permuted labelings."
+    )
+    made.notes += [Note("method", "Filtering", text), Note("method", ONE_SUBJECT, test)]
     tables = {"unaltered": unaltered, "fits": None, "tests": pd.DataFrame(tests)}
     return conclude(made, curves, levels, tables, FILTERING, min_r2=min_r2)
 

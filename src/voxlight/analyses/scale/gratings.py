@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from voxlight.analyses.decoding import decode
+from voxlight.analyses.scale.curves import without_classes
 from voxlight.analyses.scale.features import REGION, above_r2, as_patterns, regions_of
 from voxlight.analyses.scale.tables import with_fdr
 from voxlight.data.errors import InputError, listing
@@ -178,7 +179,7 @@ def decode_tasks(
     rows, folds, shared = [], [], []
     for task in tasks:
         decoded = decode(task.patterns, task.target, rois=flags, **options)
-        shared += [note for note in decoded.notes if note.topic not in ("Regions", "Classes")]
+        shared += [note for note in without_classes(decoded.notes) if note.topic not in ("Regions", "Classes")]
         for region, each in decoded.regions.items():
             keys = {"question": task.question, "feature": task.feature, "pair": task.pair, "region": region}
             scores = {"accuracy": each.accuracy, "chance": each.chance, "p_value": each.p_value}

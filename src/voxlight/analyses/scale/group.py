@@ -12,6 +12,7 @@ import pandas as pd
 from voxlight.analyses.groups.cohort import by_subject
 from voxlight.analyses.scale.filtering import DIRECTIONS
 from voxlight.analyses.scale.tables import (
+    ONE_SUBJECT,
     THRESHOLD_TESTS,
     Axis,
     decodes,
@@ -134,7 +135,8 @@ def _combine(each: Mapping[str, Any], how: _Resampling) -> Any:
         }
         return SpatialScaleResult.of(made, [], settings)
     tables, notes = _COMBINE[type(first)](each, how)
-    shared = [note for note in first.notes if note.kind != "warning" and all(note in r.notes for r in each.values())]
+    lasting = [note for note in first.notes if note.kind != "warning" and note.topic not in (ONE_SUBJECT, "Fits")]
+    shared = [note for note in lasting if all(note in result.notes for result in each.values())]
     warnings = [
         replace(n, text=f"Subject {key}: {n.text}") for key, r in each.items() for n in r.notes if n.kind == "warning"
     ]
@@ -223,30 +225,16 @@ def _curves(each: Mapping[str, CurvesResult], how: _Resampling) -> tuple[dict[st
     for top in unaltered.to_dict("records"):
         place = {key: top[key] for key in _PLACE}
         tops, values, means, tested = (own[top["question"], top["region"]] for own in by_place)
-        taus = {
-            name: own.pivot(index=units, columns="level", values="tau")
-            for name, own in values.groupby("curve", sort=False)
-        }
-        for name, tau in taus.items():
-            own = (
-                means[means["curve"] == name].groupby("level", as_index=False)[["n_features", "accuracy", "tau"]].mean()
-            )
-            low, high = how.interval(tau.to_numpy())
-            curves.append(own.assign(**place, curve=name, tau_low=low, tau_high=high))
+        groups = values.groupby("curve", sort=False)
+        taus = {name: own.pivot(index=units, columns="level", values="tau") for name, own in groups}
+        curves += [_mean_curve(means, name, tau, how).assign(**place) for name, tau in taus.items()]
         if settings["kind"] == FILTERING:
             rows += [place | {"curve": name} | _trend(tau, name, how) for name, tau in taus.items()]
-            continue
-        axis = Axis(np.array(settings["levels"]), settings["kind"] == BINNING, tops["n_features"].max())
-        tau_max = tops.set_index("subject")["tau"]
-        taus = {
-            name: tau.assign(top=tau_max[tau.index.get_level_values("subject")].to_numpy())
-            for name, tau in taus.items()
-        }
-        found = decodes(top["tau"], top["p_value"])
-        fits += [place | {"curve": name} | _fit(axis, tau.to_numpy(), found, how) for name, tau in taus.items()]
-        pairs = dict.fromkeys([*zip(tested["curve"], tested["against"], strict=True), *how.pairs])
-        for a, b in (pair for pair in pairs if set(pair) <= set(taus)):
-            rows.append(place | {"curve": a, "against": b} | _compare(axis, taus[a], taus[b], found, how))
+        else:
+            axis = Axis(np.array(settings["levels"]), settings["kind"] == BINNING, tops["n_features"].max())
+            own_fits, own_rows = _thresholds(axis, taus, tops, tested, decodes(top["tau"], top["p_value"]), how)
+            fits += [place | row for row in own_fits]
+            rows += [place | row for row in own_rows]
     tables = {
         "unaltered": unaltered,
         "curves": pd.concat(curves, ignore_index=True)[points.columns[1:]],
@@ -254,7 +242,28 @@ def _curves(each: Mapping[str, CurvesResult], how: _Resampling) -> tuple[dict[st
         "tests": with_fdr(pd.DataFrame(rows, columns=THRESHOLD_TESTS if fits else None)),
         "folds": folds,
     }
-    return tables, warn_of_no_decoding(unaltered) + describe_fits(tables["fits"])
+    text = "Thresholds were those of the mean curves." if fits else "Trends were each subject's Spearman correlation."
+    return tables, [Note("method", "Group", text), *warn_of_no_decoding(unaltered), *describe_fits(tables["fits"])]
+
+
+def _mean_curve(points: pd.DataFrame, name: str, taus: pd.DataFrame, how: _Resampling) -> pd.DataFrame:
+    by_level, (low, high) = (
+        points[points["curve"] == name].groupby("level", as_index=False),
+        how.interval(taus.to_numpy()),
+    )
+    return by_level[["n_features", "accuracy", "tau"]].mean().assign(curve=name, tau_low=low, tau_high=high)
+
+
+def _thresholds(
+    axis: Axis, taus: dict[Any, pd.DataFrame], tops: pd.DataFrame, tested: pd.DataFrame, found: bool, how: _Resampling
+) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
+    """Fit the mean curves of one question and region, and make the subjects' tests and those asked for."""
+    tau_max = tops.set_index("subject")["tau"]
+    taus = {name: tau.assign(top=tau_max[tau.index.get_level_values(0)].to_numpy()) for name, tau in taus.items()}
+    pairs = dict.fromkeys([*zip(tested["curve"], tested["against"], strict=True), *how.pairs])
+    fits = [{"curve": name} | _fit(axis, tau.to_numpy(), found, how) for name, tau in taus.items()]
+    known = [(a, b) for a, b in pairs if a in taus and b in taus]
+    return fits, [{"curve": a, "against": b} | _compare(axis, taus[a], taus[b], found, how) for a, b in known]
 
 
 def _fitted(axis: Axis, field: str, only_fitted: bool, means: Floats) -> Floats:

@@ -121,7 +121,7 @@ def _describe(made: Request, curves: list[Curve], levels: Floats, n_random: int)
         f"At R² thresholds from {levels[0]:g} to {levels[-1]:g}, each pattern was replaced by its residuals from a "
         f"regression across features on a map, or on one of {n_random:,} shuffles of it. "
         "Klecka's τ against the threshold was fitted with a logistic function that falls from the intact τ at the "
-        "lowest. The R² at half of that was tested by its rank among those of the shuffles."
+        "lowest. Its threshold is the R² at half of that."
     )
     notes = [Note("method", "Removal", text)]
     empty = {curve.region: levels[curve.n_features == 0] for curve in curves if not curve.n_features.all()}

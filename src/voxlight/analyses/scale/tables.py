@@ -15,6 +15,8 @@ from voxlight.results.scale.curves import CurvesResult
 from voxlight.stats.curves import FITTED, NO_DECODING, LogisticFits, fit_logistic, klecka_tau
 from voxlight.stats.permutation import adjust_fdr, p_against
 
+ONE_SUBJECT = "Test of one subject"
+"""The topic of notes that do not hold for a group."""
 THRESHOLD_TESTS = ["question", "region", "curve", "against", "difference", "tau_difference", "p_value"]
 
 
@@ -95,6 +97,8 @@ def conclude(
     )
     for table in (each for each in tables.values() if each is not None):
         table.insert(0, "question", question)
+    if tables["fits"] is not None:
+        made.notes.append(Note("method", ONE_SUBJECT, "A threshold was tested by its rank among its control's."))
     made.notes += warn_of_no_decoding(tables["unaltered"]) + describe_fits(tables["fits"])
     return CurvesResult(**tables, **made.record(kind=kind, levels=levels.tolist(), **settings))
 
@@ -113,7 +117,7 @@ def describe_fits(fits: pd.DataFrame | None) -> list[Note]:
         return []
     text = (
         f"Of {len(fits)} logistic fits, {failed.sum()} give no threshold "
-        f"({', '.join(f'{count} {outcome}' for outcome, count in failed.items())}). Tests still use their best "
-        "estimate, which is at most a quarter of the range outside it. Other levels may give them one."
+        f"({', '.join(f'{count} {outcome}' for outcome, count in failed.items())}). Tests still use their "
+        "best estimate within the range, and the mean τ where those tie. Other levels may give them a threshold."
     )
     return [Note("choice", "Fits", text)]

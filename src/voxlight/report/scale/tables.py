@@ -70,7 +70,7 @@ def evidence_table(evidence: pd.DataFrame, heading: str = "Feature") -> Table:
         "Accuracy": number("accuracy", ".1%"),
         "Bias index": number("index", ".2f"),
         "Indices significant": lambda row: f"{row['n_biased']} of {row['n_indices']}",
-        "Random bins needed for one of the map": number("bins_saved", ".1f"),
+        "Random threshold over the map's": number("bins_saved", ".1f"),
         "Binnings significant": lambda row: f"{row['n_binned']} of {row['n_binnings']}",
         "τ left by the widest low-pass": number("low_pass_kept", ".0%"),
         "τ left by the narrowest high-pass": number("high_pass_kept", ".0%"),
