@@ -1,6 +1,6 @@
 """Time the analyses of spatial scale beside the same work in other libraries, each on one core.
 
-    python benchmarks/scale.py [binning] [removal] [filtering] [maps]
+    python benchmarks/scale.py [binning] [removal] [filtering] [maps] [retinotopy]
 
 The curves are those of one region in the design of Larsson et al. (2017): 80 trials in 5 runs. scikit-learn's loop
 runs a few random draws, and is scaled up to 100. Like voxlight, it decodes the unbinned patterns only once, however
@@ -9,7 +9,9 @@ many numbers of bins exceed the voxels. voxlight's time is the whole call, with 
 
 import logging
 import sys
+import tempfile
 import warnings
+from dataclasses import replace
 from functools import partial
 
 import nibabel as nib
@@ -119,8 +121,10 @@ def filtering():
     surface = SurfaceImage({"left": mesh}, {"left": values.T})
     theirs = timed(lambda: [smooth_img(surface, width) for width in FWHM_MM])
 
+    own = vx.load_mesh({"left": mesh})[0]
+
     def on_mesh():
-        space = whole_meshes(vx.load_mesh({"left": mesh}))  # read again, so that nothing is remembered of it
+        space = whole_meshes((replace(own),))  # a copy, so that nothing is remembered of it
         for width in FWHM_MM:
             smooth(values, space, width, np.arange(len(values)), np.empty_like(values))
 
@@ -142,19 +146,27 @@ def maps():
         "10,000 logistic fits", 20 * timed(partial(list, fits)), partial(fit_logistic, x, curves, 0.6, rising=True), 10
     )
 
-    runs = [nib.Nifti1Image(rng.normal(100, 1, (40, 40, 20, 96)).astype(np.float32), np.eye(4)) for _ in range(2)]
-    mask, turn = nib.Nifti1Image(np.ones((40, 40, 20), np.uint8), np.eye(4)), np.arange(96) * np.pi / 8
+
+def retinotopy():
+    """The peer fits the sinusoid to each run, for its two weights and its R²."""
+    mask, turn = nib.Nifti1Image(np.ones((64, 64, 19), np.uint8), np.eye(4)), np.arange(96) * np.pi / 8
     design = pd.DataFrame(np.column_stack([np.cos(turn), np.sin(turn), np.vander(scale(turn), 8)]))
-
-    def glms():
+    with tempfile.TemporaryDirectory() as folder:
+        runs, rng = [f"{folder}/{name}.nii.gz" for name in "ab"], np.random.default_rng(0)
         for run in runs:
-            model = FirstLevelModel(mask_img=mask, noise_model="ols").fit(run, design_matrices=design)
-            for weights in np.eye(10)[:2]:
-                model.compute_contrast(weights, output_type="effect_size")
+            nib.Nifti1Image(rng.normal(1000, 10, (*mask.shape, 96)).astype(np.int16), np.eye(4)).to_filename(run)
 
-    options = {"period_s": 24, "wedge_start_deg": 0, "tr": 1.5, "mask": mask}
-    ours = partial(vx.retinotopy, counterclockwise=runs[0], clockwise=runs[1], **options)
-    compare("Retinotopy, 32,000 voxels", min(timed(glms) for _ in range(2)), ours, 2)
+        def glms():
+            model = FirstLevelModel(mask_img=mask, noise_model="ols", minimize_memory=False)
+            fits = (model.fit(run, design_matrices=design) for run in runs)
+            weights = np.eye(10)[:2]
+            return [
+                [fit.r_square_, *(fit.compute_contrast(w, output_type="effect_size") for w in weights)] for fit in fits
+            ]
+
+        options = {"period_s": 24, "wedge_start_deg": 0, "tr": 1.5, "mask": mask}
+        ours = partial(vx.retinotopy, counterclockwise=runs[0], clockwise=runs[1], **options)
+        compare("Retinotopy, 19 slices of 64 × 64, from files", min(timed(glms) for _ in range(2)), ours, 2)
 
 
 if __name__ == "__main__":
@@ -162,7 +174,7 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore")
     header("Case", "Peer", "voxlight", "Ratio (target)")
     with threadpool_limits(1):
-        for part in (binning, removal, filtering, maps):
+        for part in (binning, removal, filtering, maps, retinotopy):
             if part.__name__ in (sys.argv[1:] or [part.__name__]):
                 part()
     sys.exit(f"Missed: {'; '.join(MISSED)}" if MISSED else 0)

@@ -206,7 +206,8 @@ def test_a_map_made_from_the_decoded_runs_is_refused_in_any_form():
     other = vx.contrast(sheet(seed=1, shape=(15, 10), strength=3), "a > b")
     for strong in (sheet(seed=seed, shape=(15, 10), strength=3) for seed in range(2, 8)):
         truth = np.cos(2 * np.radians(strong.features.angle_deg))
-        assert len(vx.binning_curves(strong, by=[other, truth], n_bins=[2], n_random=1, **QUICK).tests) == 2
+        result = vx.binning_curves(strong, by=[other, truth], n_bins=[2], n_random=1, **QUICK)
+        assert sum("closely follows" in note.text for note in result.notes) == 2
 
 
 def test_a_coarse_map_is_sufficient_and_necessary_and_a_fine_one_is_not():

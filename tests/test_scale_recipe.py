@@ -267,6 +267,8 @@ def test_every_command_gives_what_python_does(data, series, patterns, tmp_path, 
 
     for arguments, message in [
         (["binning", *inputs], "--by is missing"),
+        (["binning", *eyes, "--maps", *(f"t={path}" for path in t_maps), "--by", "t"], "these very runs"),
+        (["binning", *eyes, "--dominance", tmp_path / "V1"], "these very runs"),
         (["bias", *t_maps, *maps], "Give one of --radial"),
         (["spatial-scale", *inputs], "needs one retinotopy"),
         (["filtering", *inputs, "--where", "eye"], "COLUMN=VALUE"),

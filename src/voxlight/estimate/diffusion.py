@@ -18,7 +18,7 @@ from voxlight.design.sets import Sets
 from voxlight.jit.compiler import kernel
 from voxlight.jit.vectors import LANES, Floats, Ints, load, store
 
-_REACH = 2.8  # a disc's radius, in typical edges. A step's standard deviation is at most one edge.
+_REACH, _WIDEST = 2.8, 1.15  # a disc's radius, and a step's standard deviation at most, in typical edges
 _WIDTH = LANES // 2  # of a vector of float64
 _BLOCK = 4 * _WIDTH  # maps smoothed together
 
@@ -36,7 +36,7 @@ class Diffusion:
     def on(cls, mesh: Mesh, vertices: Ints, usable: NDArray[np.bool_], variance_mm2: float) -> "Diffusion":
         """Plan a smoothing with so much variance along each axis. Only the usable vertices have any weight."""
         edge_mm, discs, squares, areas = _discs(mesh, vertices.astype(np.intp).tobytes())
-        n_steps, weights = ceil(variance_mm2 / edge_mm**2), np.empty(len(areas))
+        n_steps, weights = ceil(variance_mm2 / (_WIDEST * edge_mm) ** 2), np.empty(len(areas))
         _calibrate(discs.indptr, areas, squares * (n_steps / (2 * variance_mm2)), weights)
         numbers = np.full(len(mesh.vertices_mm), -1)
         numbers[vertices[usable]] = np.flatnonzero(usable)

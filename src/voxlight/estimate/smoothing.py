@@ -45,8 +45,11 @@ def smooth(data: Floats, space: Space, fwhm_mm: float, rows: Ints, out: Floats) 
         step = max(1, _CHUNK_VALUES // size)
         for start in range(0, len(rows), step):
             some = rows[start : start + step]
-            blurred = blur(np.where(usable[columns], data[some, columns], 0))
-            out[some, columns] = np.where(usable[columns], blurred, np.nan)
+            values, lost = data[some, columns], np.flatnonzero(~usable[columns])
+            values[:, lost] = 0
+            values = blur(values)
+            values[:, lost] = np.nan
+            out[some, columns] = values
 
 
 def _blurs(space: Space, fwhm_mm: float, usable: NDArray[np.bool_]) -> list[tuple[slice, Blur, int]]:

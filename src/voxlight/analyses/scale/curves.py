@@ -11,7 +11,16 @@ import pandas as pd
 
 from voxlight.analyses.common import Analysis, prepare
 from voxlight.analyses.features import Usable, find_usable
-from voxlight.analyses.scale.features import above_r2, keep_features, regions_of
+from voxlight.analyses.scale.features import (
+    ANGLE,
+    ECCENTRICITY,
+    HEMIFIELD,
+    LEARNED_IN_FOLDS,
+    POSITION,
+    above_r2,
+    keep_features,
+    regions_of,
+)
 from voxlight.analyses.scale.variables import Variable, read_variables, refuse_circular
 from voxlight.data.errors import InputError, listing, unknown, whole_number
 from voxlight.data.notes import Note, warn
@@ -201,8 +210,14 @@ def _check_variable(made: Request, variable: Variable) -> None:
     if flat := [name for name, own in made.regions.items() if not np.ptp(variable.values[own], axis=0).any()]:
         text = f"{variable.name!r} has one value throughout {listing(flat)}, so there it says nothing of the features."
         made.notes.append(warn("Variables", text))
-    for own in made.regions.values():
-        refuse_circular(variable, made.columns(own), variable.values[own], made.analysis.design.layout)
+    layout, regions = made.analysis.design.layout, made.regions.values()
+    close = [refuse_circular(variable, made.columns(own), variable.values[own], layout) for own in regions]
+    if any(close) and variable.name not in (ANGLE, ECCENTRICITY, HEMIFIELD, *POSITION):
+        text = (
+            f"{variable.name!r} closely follows the difference between the classes in these samples. If it was made "
+            f"from these runs, its curve is not valid. {LEARNED_IN_FOLDS}"
+        )
+        made.notes.append(warn("Variables", text))
 
 
 def preference_job(model: ByPreference, columns: Floats, guides: Floats, order: Any, n_bins: int | None) -> Job:

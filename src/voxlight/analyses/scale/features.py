@@ -1,7 +1,9 @@
 """The regions of an analysis of scale, and values for each feature."""
 
+import json
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import asdict
 from numbers import Real
 from pathlib import Path
@@ -31,6 +33,8 @@ from voxlight.results.scale.retinotopy import RetinotopyResult
 
 ANGLE, ECCENTRICITY, HEMIFIELD, REGION, WHOLE = "angle_deg", "eccentricity_deg", "hemifield", "region", "all"
 POSITION = ["x_mm", "y_mm", "z_mm"]
+LABELS_FILE = "labels_used.json"
+"""Beside the maps of the command preference, it records the runs that they came from."""
 _SIDE = re.compile(r"^([lr]h|[LR])[._-]|[._-](hemi-)?([lr]h|[LR])(?=$|[._])")
 LEARNED_IN_FOLDS = (
     "A map made from the labels of the test runs finds information even in noise. Give 'preference', or "
@@ -209,6 +213,10 @@ def labels_used(source: Any) -> list[dict[str, Any]]:
     """Record which runs' labels went into a map, as far as it says."""
     if isinstance(source, Contrast) and source.space is not None:
         return [*map(asdict, Heights(source.space, source.t, "t", source).selections(np.isfinite(source.t)))]
+    first = source[0] if isinstance(source, list | tuple) and source else source
+    if is_path(first) and (record := Path(first).with_name(LABELS_FILE)).is_file():
+        with suppress(ValueError, TypeError, KeyError):  # not ours
+            return [asdict(Selection(**each)) for each in json.loads(record.read_bytes())["selections"]]
     return source.selections if isinstance(source, FieldMap) else []
 
 
