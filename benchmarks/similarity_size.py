@@ -42,7 +42,7 @@ def p_values(seed):
     whole, options = vx.Patterns(data, samples, space=SPACE), {"n_permutations": 99, "seed": seed, "workers": 1}
     patterns, shaped = whole.select(slice(1, None)), data.copy()
     shaped[:, :3] += 2 * POINTS[0][labels]
-    beside = vx.rsa(vx.Patterns(shaped, samples), MODELS, comparison="regression", **options)
+    beside = vx.rsa(vx.Patterns(shaped, samples), MODELS, comparison="regression", noise="none", **options)
     kinds = "spearman", "pearson", "kendall", "whitened_cosine"
     return {
         f"`rsa`, {kind}": vx.rsa(patterns, MODELS["a"], comparison=kind, **options).p_value[0] for kind in kinds

@@ -149,9 +149,8 @@ def test_regions_on_a_surface(tmp_path):
     saved = next(vx.Region.top(vx.contrast(loaded, "a > b"), 5).save(tmp_path).glob("*.gii"))
     with pytest.raises(vx.InputError, match="circular"):
         vx.decode(loaded.estimate(), rois=[saved], **QUICK)
-    for step in (lambda: vx.Region.cube(space, (2, 2, 0), 3), lambda: loaded.clean(smooth_fwhm_mm=4)):
-        with pytest.raises(vx.InputError, match="voxel grid"):
-            step()
+    with pytest.raises(vx.InputError, match="voxel grid"):
+        vx.Region.cube(space, (2, 2, 0), 3)
 
 
 def test_decoding_the_runs_that_chose_a_region_is_refused_however_they_come(localiser, tmp_path):

@@ -17,7 +17,7 @@ from voxlight.engine import gpu
 from voxlight.engine.decoding import Decoding
 from voxlight.engine.sources import Source
 from voxlight.engine.sweep import Tile, sweep
-from voxlight.engine.threads import count_workers
+from voxlight.engine.workers import Workers, count_workers, rehearse
 from voxlight.jit.vectors import Floats, Ints
 from voxlight.models.base import Model, predict
 from voxlight.models.choice import choose_model
@@ -35,9 +35,13 @@ class Analysis:
     design: Design
     model: Model
     model_name: str
-    workers: int
+    workers: Workers
     gpu: str | None = None
     """PyTorch's name for the device, if the classifiers are fitted on one."""
+
+    def __post_init__(self) -> None:
+        if self.workers.rehearsal is not None:
+            rehearse(self.workers, counts=self.design.counts, settings=self.design.settings)
 
     @property
     def rows(self) -> Ints:
@@ -59,7 +63,8 @@ class Analysis:
         if self.gpu:
             threads = min(self.workers, gpu.MAX_THREADS)
             measure = gpu.GpuDecoding(self.model, design.rounds, design.labelings, self.gpu, threads)
-            return sweep(measure, source, workers=threads, title=title)
+            own = Workers(threads, None, self.workers.store, self.workers.rehearsal)
+            return sweep(measure, source, workers=own, title=title)
         return sweep(Decoding(self.model, design.rounds, design.labelings), source, workers=self.workers, title=title)
 
     def accuracy_by_level(self, decisions: Floats) -> dict[str, Floats]:
@@ -120,5 +125,7 @@ def prepare(patterns: Patterns, question: Question, model: Any, workers: int | N
     name = model if isinstance(model, str) else " ".join(repr(model).split())
     if device == "cpu":
         return Analysis(patterns, design, chosen, name, count)
+    if count.client is not None:
+        raise InputError("device='cuda' uses this machine's GPU, and cannot go with a Dask client. Remove one.")
     gpu.check_model(chosen)
     return Analysis(patterns, design, chosen, name, count, gpu.find_gpu())

@@ -23,6 +23,7 @@ from voxlight.recordings.deconvolution import fit_contrast
 from voxlight.recordings.series import Series
 from voxlight.results.versions import software_versions
 
+LABELS_FILE = "labels_used.json"
 _MIN_RUNS = 3
 
 
@@ -81,6 +82,12 @@ class Contrast:
         """Write the maps, or a table where there is no space, and ``summary.json``."""
         return write_folder(folder, self.files())
 
+    def labels_used(self) -> list[dict[str, Any]]:
+        """Record which runs' labels went into the maps, so that using them on those runs can be refused."""
+        from voxlight.analyses.region_choices import Heights  # it imports this module
+
+        return [*map(asdict, Heights(self.space, self.t, "t", self).selections(np.isfinite(self.t)))]
+
     def files(self) -> dict[str, bytes]:
         """Give the name and content of each file that `save` writes."""
         if self.space is None:
@@ -89,6 +96,8 @@ class Contrast:
             files = {k: v for name in self.MAPS for k, v in map_files(name, self.to_image(name)).items()}
         summary = {"contrast": self.name, "target": self.target, "weights": self.weights, "dof": self.dof}
         record = {"notes": [asdict(note) for note in self.notes], "versions": software_versions()}
+        if self.space is not None:
+            files[LABELS_FILE] = json_bytes({"selections": self.labels_used()})
         return files | {"summary.json": json_bytes(summary | record)}
 
     def __repr__(self) -> str:

@@ -17,7 +17,7 @@ from voxlight.data.subsets import choose_features
 from voxlight.data.surface import Surface
 from voxlight.data.tables import BASELINE, as_text
 from voxlight.design.groups import members
-from voxlight.io.atlases import is_surface_atlas, read_surface_atlas
+from voxlight.io.atlases import AtlasFiles, is_surface_atlas, read_surface_atlas
 from voxlight.io.images import open_image
 from voxlight.jit.vectors import Floats, Ints
 
@@ -34,6 +34,8 @@ def read_regions(rois: Any, patterns: Patterns) -> dict[str, Ints]:
     """List the features of each region: from a dict or list of masks, from one region, or from one atlas."""
     if isinstance(patterns.space, Surface) and is_surface_atlas(rois):
         return Named(read_surface_atlas(rois, patterns.space))
+    if isinstance(rois, AtlasFiles):
+        raise InputError("The atlas has two files, but the data are not on a surface. Give one, or give masks.")
     if isinstance(rois, Region) or (is_image(rois) and not isinstance(rois, Mapping) and _was_chosen(rois, patterns)):
         rois = [rois]
     if isinstance(rois, Mapping):

@@ -12,7 +12,7 @@ from voxlight.data.notes import Note
 from voxlight.design.continuous import ContinuousDesign, plan_regression
 from voxlight.design.folds import tested
 from voxlight.engine.regression import Regression, scored_together
-from voxlight.engine.threads import count_workers
+from voxlight.engine.workers import count_workers, rehearse
 from voxlight.jit.vectors import Floats
 from voxlight.models.regression import RidgeRegression
 from voxlight.results.regression import RegressionResult
@@ -89,6 +89,7 @@ def regress(
     )
     text = f"{what} predicted from {len(design.layout.codes):,} patterns by {model.describe()}."
     notes = [*patterns.notes, Note("method", "Model", text), *design.notes]
+    rehearse(count, settings=design.settings)
     measure = Regression(model, design.folds, design.layout.runs, design.labelings)
     found = take_measure(measure, places, Naming("correlation", (target,), _ROUNDING), count, kept, notes)
     return RegressionResult(

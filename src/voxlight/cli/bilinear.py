@@ -7,12 +7,12 @@ from typing import Any
 from cyclopts import Parameter
 
 import voxlight as vx
-from voxlight.cli import expressions
 from voxlight.cli.formats import Estimates
 from voxlight.cli.inputs import Inputs
 from voxlight.cli.options import ANALYSIS, Files, Labels, Out, Permutations
 from voxlight.cli.running import analyse
 from voxlight.data.errors import InputError
+from voxlight.study import expressions
 
 
 @Parameter(name="*", group=ANALYSIS)

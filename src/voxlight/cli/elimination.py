@@ -7,10 +7,10 @@ from typing import Annotated, Any, Literal
 from cyclopts import Parameter
 
 import voxlight as vx
-from voxlight.cli import expressions
 from voxlight.cli.inputs import Inputs
 from voxlight.cli.options import ANALYSIS, TEST, Files, Labels, Out, Regions
 from voxlight.cli.running import analyse, read_patterns
+from voxlight.study import expressions
 
 
 @Parameter(name="*", group=ANALYSIS)

@@ -3,11 +3,11 @@
 from typing import Any
 
 import voxlight as vx
-from voxlight.cli import expressions
 from voxlight.cli.formats import assignments
 from voxlight.cli.options import Out
 from voxlight.cli.running import analyse
 from voxlight.data.errors import InputError
+from voxlight.study import expressions
 
 _FORM = 'NAME=Code(...), as in "view=Code(5, clustering=0.8)"'
 

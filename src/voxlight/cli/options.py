@@ -6,8 +6,8 @@ from typing import Annotated, Any
 
 from cyclopts import Group, Parameter
 
-from voxlight.cli import expressions
 from voxlight.data.errors import InputError, whole_number
+from voxlight.study import expressions
 
 INPUT = Group.create_ordered("Input, such as --bids, --bold with --events, or --betas with --samples")
 SERIES = Group.create_ordered("From time series to patterns")
@@ -51,7 +51,11 @@ class Regions:
             raise InputError("--atlas takes one file, or one for each hemisphere. Give masks to --rois.")
         if self.rois and len(self.rois) == 1 and self.rois[0].name == str(self.rois[0]) and not self.rois[0].suffix:
             return {"rois": str(self.rois[0])}
-        return {"rois": self.atlas[0] if self.atlas and len(self.atlas) == 1 else self.rois or self.atlas}
+        if self.atlas and len(self.atlas) == 2:
+            from voxlight.io.atlases import AtlasFiles
+
+            return {"rois": AtlasFiles(self.atlas)}
+        return {"rois": self.atlas[0] if self.atlas else self.rois}
 
 
 @Parameter(name="*", group=TEST)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
@@ -106,14 +106,8 @@ def preference(weights: str, /, *, inputs: Inputs = _INPUTS, target: str = "cond
         series, options = read_series(inputs, ("window_s", "blocks"), "preference")
         return vx.preference(series, weights, target=target, **options)
 
-    def files(made: Any) -> dict[str, bytes]:
-        from voxlight.analyses.scale.features import LABELS_FILE, labels_used
-        from voxlight.io.output_formats import json_bytes
-
-        return made.files() | {LABELS_FILE: json_bytes({"selections": labels_used(made)})}
-
     inputs.check()
-    made = write_files(work, files, out)
+    made = write_files(work, lambda made: made.files(), out)
     say(f"{made.name}: t for {len(made.t):,} features ({made.dof:.0f} degrees of freedom). Maps: {out}")
 
 

@@ -8,12 +8,12 @@ from typing import Annotated, Any, Literal
 from cyclopts import Parameter
 
 import voxlight as vx
-from voxlight.cli import expressions
 from voxlight.cli.options import ANALYSIS, TEST, Labels, Names, Out, Permutations, Regions
 from voxlight.cli.running import analyse, read_patterns
 from voxlight.cli.spheres import Spheres
 from voxlight.cli.spikes import Responses
 from voxlight.data.errors import InputError
+from voxlight.study import expressions
 
 _Option, _Test = Parameter(group=ANALYSIS), Parameter(group=TEST)
 

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from cyclopts import Group, Parameter
 
 import voxlight as vx
-from voxlight.cli import expressions
 from voxlight.cli.formats import assignments, given, labelled
 from voxlight.cli.inputs import Inputs
 from voxlight.cli.options import ANALYSIS, INPUT, Analysis, Files, Names, Permutations, Regions
 from voxlight.cli.running import read_patterns
 from voxlight.data.errors import InputError
+from voxlight.study import expressions
 
 if TYPE_CHECKING:
     from voxlight.data.patterns import Patterns

@@ -8,7 +8,6 @@ from typing import Annotated, Any, Literal
 from cyclopts import Parameter
 
 import voxlight as vx
-from voxlight.cli import expressions
 from voxlight.cli.estimation import Counts, flag
 from voxlight.cli.formats import given
 from voxlight.cli.forward import forward_model
@@ -16,6 +15,7 @@ from voxlight.cli.options import ANALYSIS, SPIKES, Analysis, Labels, Names, Out,
 from voxlight.cli.running import analyse, read_patterns
 from voxlight.cli.spikes import Decodable, Responses, SpikeFiles
 from voxlight.data.errors import InputError
+from voxlight.study import expressions
 
 
 @Parameter(name="*", group=ANALYSIS)

@@ -138,7 +138,9 @@ def _relabel(
         raise InputError(
             "shuffle='classes' needs classes. For a continuous target give 'samples', 'shifts' or a column."
         )
-    is_serial = shuffle is None and abs(_serial_z(layout, outputs)) > 2
+    # Rotations are valid for a random order too, so a hint is enough where the runs have plenty of them.
+    has_plenty = sum(np.log10(len(own)) for own in _sequences(layout, outputs)) >= 3
+    is_serial = shuffle is None and abs(_serial_z(layout, outputs)) > (0.5 if has_plenty else 2)
     if shuffle != SHIFTS and not is_serial:
         relabeling = relabel(layout, shuffle, n_permutations, seed, tests=tests)
         text = f"The test works by {relabeling.how}. Override this with shuffle=."
@@ -148,9 +150,7 @@ def _relabel(
         units = crossed(choose_units(layout, None)[0][rows])
         shifts = rng.integers(units.max() + 1, size=(n_permutations, 1))
         labelings[1:, rows] = layout.codes[rows[firsts(units)]][(units + shifts) % (units.max() + 1)]
-    text = (
-        "The target depends on its neighbours in time, so each run's sequence is rotated. Override this with shuffle=."
-    )
+    text = "The target may depend on its neighbours in time, so each run's sequence is rotated. shuffle= overrides it."
     return Relabeling(labelings, "rotating each run's sequence of targets"), [
         Note("choice", "Permutations", text)
     ] * is_serial

@@ -22,6 +22,7 @@ from voxlight.models.wrappers.chain import inner_folds
 from voxlight.stats.permutation import rank_scores
 
 MAX_ELIMINATIONS = 2_000_000
+_PREPARING = Lock()
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +44,6 @@ class Elimination:
     def __init__(self, model: SVM, sizes: Ints, rounds: Sequence[Round], labelings: Targets) -> None:
         self._model, self._sizes, self._labelings = model, sizes, labelings
         self._eliminator: Eliminator | None = None
-        self._lock = Lock()
         nests = [
             [[fold, *inner_folds(fold, labelings[each.labelings], "The nested estimate")] for fold in each.folds]
             for each in rounds
@@ -72,7 +72,7 @@ class Elimination:
         return Schedule(1, steps, self.seconds_each * len(self._labelings))
 
     def step(self, data: Floats, sets: Sets, step: tuple[int, int]) -> Path:
-        with self._lock:
+        with _PREPARING:
             self._eliminator = self._eliminator or Eliminator(data, self._model, self._sizes)
         labeling, fold = step[0], self._trainings[step[1]]
         path = self._eliminator.trace(fold, self._labelings[labeling, fold.train], count_classes(self._labelings))

@@ -1,31 +1,19 @@
 """The loop that every analysis runs: a measure on all feature sets, tile by tile."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import cache, partial
 from itertools import islice
 from threading import Lock
 from typing import Any, Protocol
 
-from numpy.typing import NDArray
-
 from voxlight.design.sets import Sets
 from voxlight.engine.sources import Source
 from voxlight.engine.threads import map_in_threads
+from voxlight.engine.tiles import Scores
+from voxlight.engine.workers import Rehearsed, rehearse
 from voxlight.jit.vectors import Floats
-
-
-@dataclass(frozen=True, eq=False)
-class Scores:
-    """A measure's result for some sets. Column 0 is the true labeling."""
-
-    values: Floats
-    """Shape (n_sets, n_labelings), or a row for each of a set's several scores in turn. Equal accuracies are equal."""
-    margins: Floats
-    """From -1 to 1, in the same shape or as one column of zeros. They break ties between values."""
-    details: dict[str, NDArray[Any]]
-    """More about the true labeling, with a row for each set."""
-    n_unconverged: int
 
 
 @dataclass(frozen=True)
@@ -61,20 +49,53 @@ class Tile:
 
 
 def sweep(measure: Measure, source: Source, *, workers: int, title: str) -> Iterator[Tile]:
-    """Yield the tiles in order. Only a few are in memory at a time."""
-    schedule = measure.schedule(source)
+    """Yield the tiles in order. Only a few are in memory at a time.
+
+    `Workers` may bring a cluster to do them on, and a store, in which each is kept and from which it is taken.
+    """
+    schedule, store = measure.schedule(source), getattr(workers, "store", None)
+    if rehearse(workers, seconds=schedule.seconds, n_sets=source.n_sets):
+        raise Rehearsed
     starts = range(0, source.n_sets, schedule.tile_size)
     places = [slice(start, min(start + schedule.tile_size, source.n_sets)) for start in starts]
+    files = [None] * len(places) if store is None else store.open_sweep(places)
+    is_kept = [file is not None and file.read() is not None for file in files]
+    left = [place for place, kept in zip(places, is_kept, strict=True) if not kept]
+    work = measure, source, schedule.steps, left, schedule.seconds * len(left) / len(places), title
+    with _execute(workers, work) if left else nullcontext(iter(())) as made:
+        for place, file, kept in zip(places, files, is_kept, strict=True):
+            scores = file.read() if file and kept else next(made)
+            if file and not kept:
+                file.write(scores if isinstance(scores, bytes) else scores.pack())
+            yield Tile(place, Scores.unpack(scores) if isinstance(scores, bytes) else scores)
 
+
+def _execute(workers: int, work: tuple[Any, ...]) -> AbstractContextManager[Iterator[Any]]:
+    if (client := getattr(workers, "client", None)) is None:
+        return _tiles_in_threads(workers, *work)
+    from voxlight.engine.cluster import tiles_on_cluster
+
+    return tiles_on_cluster(client, *work)
+
+
+@contextmanager
+def _tiles_in_threads(
+    workers: int,
+    measure: Measure,
+    source: Source,
+    steps: Sequence[Any],
+    places: list[slice],
+    seconds: float,
+    title: str,
+) -> Iterator[Iterator[Scores]]:
     def tasks() -> Iterator[Callable[[], Any]]:
         for place in places:
             take, lock = cache(partial(source.take, place.start, place.stop)), Lock()
-            for step in schedule.steps:
+            for step in steps:
                 yield partial(_do_step, measure, take, lock, step)
 
-    with map_in_threads(tasks(), len(places) * len(schedule.steps), workers, title, schedule.seconds) as parts:
-        for place in places:
-            yield Tile(place, measure.finish(islice(parts, len(schedule.steps))))
+    with map_in_threads(tasks(), len(places) * len(steps), workers, title, seconds) as parts:
+        yield (measure.finish(islice(parts, len(steps))) for _ in places)
 
 
 def _do_step(measure: Measure, take: Callable[[], tuple[Floats, Sets]], lock: Lock, step: Any) -> Any:

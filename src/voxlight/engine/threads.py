@@ -9,20 +9,10 @@ from typing import TypeVar
 
 from threadpoolctl import threadpool_limits
 
-from voxlight.data.errors import whole_number
 from voxlight.engine.progress import WORKER, Progress
+from voxlight.engine.workers import Rehearsed, rehearse
 
 T = TypeVar("T")
-MAX_WORKERS = 1024
-
-
-def count_workers(workers: int | None) -> int:
-    """Check the number of workers. None means the cores that this process may use."""
-    if workers is None:
-        from joblib import cpu_count
-
-        return int(cpu_count())
-    return whole_number("workers", workers, 1, MAX_WORKERS)
 
 
 @contextmanager
@@ -36,20 +26,25 @@ def map_in_threads(
     Even one worker is a thread, so that the caller's thread is free to take Ctrl-C. Leaving the block
     drops the tasks that have not begun, and does not wait for the others.
     """
+    if rehearse(workers, seconds=seconds):
+        raise Rehearsed
     pool = ThreadPoolExecutor(workers, thread_name_prefix=WORKER)
-    submitted, progress = map(pool.submit, tasks), Progress(title, n_tasks, seconds / min(workers, n_tasks))
-
-    def results() -> Iterator[T]:
-        flight: deque[Future[T]] = deque(islice(submitted, 3 * workers))
-        while flight:
-            while not wait([flight[0]], timeout=0.2).done:
-                progress.show()
-            flight.extend(islice(submitted, 1))
-            progress.advance()
-            yield flight.popleft().result()
-
+    progress = Progress(title, n_tasks, seconds / min(workers, n_tasks))
     try:
         with progress, threadpool_limits(limits=1):
-            yield results()
+            yield in_order(map(pool.submit, tasks), lambda: 3 * workers, progress)
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
+
+
+def in_order(submitting: Iterator[Future[T]], depth: Callable[[], int], progress: Progress) -> Iterator[T]:
+    """Give the results of futures that are submitted as they are drawn, with at most so many in flight."""
+    flight: deque[Future[T]] = deque(islice(submitting, depth()))
+    while flight:
+        while not wait([flight[0]], timeout=0.2).done:
+            progress.show()
+            flight.extend(islice(submitting, max(depth() - len(flight), 0)))
+        first = flight.popleft()
+        flight.extend(islice(submitting, max(depth() - len(flight), 0)))
+        progress.advance()
+        yield first.result()

@@ -19,8 +19,14 @@ from voxlight.io.surfaces import file_values_on
 _SAYS_SIDE = re.compile(r"(?i)(?<![a-z0-9])(lh|rh|left|right)(?![a-z0-9])|^[lr][_.]")
 
 
+class AtlasFiles(tuple[Any, ...]):
+    """The files of two hemispheres, which are known to be one atlas even if they name no regions."""
+
+
 def is_surface_atlas(source: Any) -> bool:
     """Tell one or two files that each name several regions from a list or dict of masks."""
+    if isinstance(source, AtlasFiles):
+        return True
     if isinstance(source, Mapping | list | tuple) and not 1 <= len(source) <= 2:
         return False
     if isinstance(source, Mapping) and not set(source) <= set(SIDES):

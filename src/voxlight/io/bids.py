@@ -36,7 +36,7 @@ def entities(path: Path | None) -> dict[str, str]:
 
 def sidecar_value(path: Path, key: str) -> tuple[Any, Path] | None:
     """Look a key up in the sidecars that apply to an image, nearest first, and say which one has it."""
-    for sidecar in _sidecars(path):
+    for sidecar in sidecars(path):
         if key in (content := read_json(sidecar)):
             return content[key], sidecar
     return None
@@ -76,7 +76,7 @@ def _folders(path: Path) -> list[Path]:
     return list(Path(os.path.abspath(path)).parents)
 
 
-def _sidecars(path: Path) -> Iterator[Path]:
+def sidecars(path: Path) -> Iterator[Path]:
     """Yield the JSON file of the same name, and those that BIDS's inheritance principle applies."""
     if (own := path.with_name(f"{stem(path)}.json")).is_file():
         yield own

@@ -160,3 +160,13 @@ def _drop_short_stretches(outliers: NDArray[np.bool_]) -> NDArray[np.bool_]:
     """Also censor stretches of too few good volumes (Power et al. 2014)."""
     stretch = np.cumsum(outliers)
     return outliers | (np.bincount(stretch, weights=~outliers)[stretch] < SCRUB_VOLUMES)
+
+
+def displacement(table: pd.DataFrame) -> NDArray[np.floating] | None:
+    """Give a table's framewise displacement, or that of its motion on a sphere of 50 mm, if it names either."""
+    if "framewise_displacement" in table:
+        return pd.to_numeric(table["framewise_displacement"], errors="coerce").to_numpy(float)
+    if not set(_MOTION) <= set(table):
+        return None
+    steps = table[list(_MOTION)].apply(pd.to_numeric, errors="coerce").diff().abs()
+    return steps.to_numpy(float) @ np.repeat([1.0, 50.0], 3)

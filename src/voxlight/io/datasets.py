@@ -1,6 +1,7 @@
 """Finding the runs of a BIDS data set, and what fMRIPrep made of them."""
 
 import os
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -77,12 +78,7 @@ def open_dataset(folder: str | os.PathLike[str], derivatives: str | os.PathLike[
 
 def find_runs(dataset: Dataset, wanted: Mapping[str, Any]) -> tuple[list[Path], list[Note]]:
     """List the BOLD files with the wanted entities. Whatever is left open must have one answer."""
-    files = _bold_files(dataset.images)
-    if not files:
-        raise InputError(
-            f"{dataset.images} has no file like sub-*/[ses-*/]func/*_bold.nii.gz. Give the top folder of a "
-            "BIDS data set, which holds the subjects' folders, or list the files with load_series (--bold)."
-        )
+    files = _all_runs(dataset)
     for key in wanted:
         if key not in _FILTERS:
             raise unknown("entity", key, _FILTERS)
@@ -103,6 +99,34 @@ def find_runs(dataset: Dataset, wanted: Mapping[str, Any]) -> tuple[list[Path], 
     for key in _VERSIONS:
         _refuse_several(files, key, dataset.images, ignore_absent=key == "part")
     return files, [*notes, *_note_lost_runs(dataset, files, wanted)]
+
+
+def suggest_runs(dataset: Dataset) -> tuple[dict[str, str], list[Path]]:
+    """Choose the task with the most runs that have events, and one version of them: volumes in MNI space, if any."""
+    files = [file for file in _all_runs(dataset) if dataset.events(file)]
+    if not files:
+        raise InputError(f"No run in {dataset.images} has an _events.tsv. Give the raw data set, which holds them.")
+    wanted = {"task": Counter(_value(file, "task") for file in files).most_common(1)[0][0]}
+    files = _keep(files, "task", wanted["task"], dataset.images)
+    for key in _USUAL:
+        files = [file for file in files if _value(file, key) in _USUAL[key]] or files
+    for key in _VERSIONS:
+        best = min(
+            files, key=lambda file: (_value(file, "format") != "nifti", not _value(file, "space").startswith("MNI"))
+        )
+        if len(_values(files, key)) > 1 or (key == "space" and "space" in entities(best)):
+            wanted[key] = _value(best, key)
+            files = _keep(files, key, wanted[key], dataset.images)
+    return wanted, files
+
+
+def _all_runs(dataset: Dataset) -> list[Path]:
+    if not (files := _bold_files(dataset.images)):
+        raise InputError(
+            f"{dataset.images} has no file like sub-*/[ses-*/]func/*_bold.nii.gz. Give the top folder of a "
+            "BIDS data set, which holds the subjects' folders, or list the files with load_series (--bold)."
+        )
+    return files
 
 
 def companion(image: Path, endings: Iterable[str], keys: Iterable[str]) -> Path | None:

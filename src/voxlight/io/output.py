@@ -9,7 +9,7 @@ import os
 import shutil
 import tempfile
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import takewhile
 from pathlib import Path
 
@@ -36,7 +36,7 @@ def as_folder(folder: Folder) -> Path:
 def check_folder(folder: Folder, names: Collection[str], *, manifest: str = MANIFEST) -> None:
     """Raise an InputError now if files of these names could not be written later. Nothing is left behind."""
     path = as_folder(folder)
-    with _explained(path):
+    with _explained(path), _locked(path):
         _replaceable(path, names, manifest)
         missing = _missing_folders(path)
         tempfile.TemporaryFile(dir=missing[-1].parent if missing else path).close()
@@ -68,11 +68,39 @@ def write_folder(folder: Folder, files: Mapping[str, bytes], *, manifest: str = 
                 file.write(content)
                 file.flush()
                 os.fsync(file.fileno())
-        earlier = _replaceable(path, files, manifest)
-        leaving = [(path / name, scratch / "old" / name) for name in reversed(earlier)]
-        arriving = [(scratch / "new" / name, path / name) for name in contents]
-        _move_all(leaving + arriving)
+        with _locked(path):
+            earlier = _replaceable(path, files, manifest)
+            leaving = [(path / name, scratch / "old" / name) for name in reversed(earlier)]
+            arriving = [(scratch / "new" / name, path / name) for name in contents]
+            _move_all(leaving + arriving)
     return path
+
+
+def is_whole(folder: Path, manifest: str = MANIFEST) -> bool:
+    """Tell, without reading them, whether all the files that were last written in a folder are there."""
+    try:
+        return set(json.loads((folder / manifest).read_bytes())["sha256"]) <= set(os.listdir(folder))
+    except (OSError, ValueError, KeyError, TypeError):
+        return False
+
+
+def clear_leftovers(folder: Path) -> None:
+    """Remove what killed saves left in a folder that holds a whole result, and that no other process is saving in."""
+    for scratch in folder.glob(f"{_SCRATCH}*"):
+        shutil.rmtree(scratch, ignore_errors=True)
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    """Take turns with other processes, where the folder exists and its file system can lock it."""
+    with ExitStack() as stack:
+        with suppress(ImportError, OSError):
+            import fcntl
+
+            handle = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+            stack.callback(os.close, handle)
+            fcntl.flock(handle, fcntl.LOCK_EX)
+        yield
 
 
 def _replaceable(folder: Path, names: Collection[str], manifest: str) -> list[str]:

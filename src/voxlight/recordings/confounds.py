@@ -19,6 +19,7 @@ from voxlight.io.confounds import (
     censored_volumes,
     choose_confounds,
     default_denoising,
+    displacement,
 )
 from voxlight.io.files import as_list, existing_file, is_path, refuse_shell_order
 from voxlight.io.images import Scan
@@ -33,12 +34,14 @@ class Nuisance:
 
     confounds: pd.DataFrame | None = None
     outliers: NDArray[np.bool_] | None = None
+    motion_mm: NDArray[np.floating] | None = None
 
     def part(self, volumes: slice) -> "Nuisance":
         """Keep some of the volumes."""
         return Nuisance(
             None if self.confounds is None else self.confounds.iloc[volumes].reset_index(drop=True),
             None if self.outliers is None else self.outliers[volumes],
+            None if self.motion_mm is None else self.motion_mm[volumes],
         )
 
 
@@ -66,7 +69,11 @@ def load_nuisance(
             )
         regressors, outliers = choose_confounds(table, words, limit, volumes)
         _check_room(regressors, outliers, table.name)
-        found.append(Nuisance(regressors if regressors.size else None, outliers if outliers.any() else None))
+        found.append(
+            Nuisance(
+                regressors if regressors.size else None, outliers if outliers.any() else None, displacement(table.table)
+            )
+        )
     return found, [*_describe(found, words, limit), *choice_notes, *pairing_notes, *notes]
 
 

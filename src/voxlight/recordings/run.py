@@ -41,6 +41,8 @@ class Run:
         Each voxel's mean intensity over the standard deviation of what cleaning left.
     raw_mark : array of shape (n_voxels,), or None before cleaning
         The run's `mark`, kept from before cleaning.
+    motion_mm : array of shape (n_volumes in the image,), or None
+        The framewise displacement, if the confounds tell it.
     raw_mean : array of shape (n_voxels,), or None before cleaning
         Each voxel's mean intensity before cleaning.
     """
@@ -59,6 +61,7 @@ class Run:
     n_dropped: int = 0
     tsnr: NDArray[np.floating] | None = None
     raw_mark: NDArray[np.floating] | None = None
+    motion_mm: NDArray[np.floating] | None = None
     raw_mean: NDArray[np.floating] | None = None
 
     @property

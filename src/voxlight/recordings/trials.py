@@ -205,6 +205,11 @@ def set_aside(trials: Trials, lost: NDArray[np.bool_], runs: Sequence[Run], reas
     return replace(trials, wanted=trials.wanted[~lost], others=pd.concat([trials.others, gone])), [note]
 
 
+def count_set_aside(notes: Sequence[Note]) -> int:
+    """Count the events that `set_aside` reported."""
+    return sum(int(note.text.split()[0]) for note in notes if " events got no estimate, as " in note.text)
+
+
 def seconds(name: str, value: object, count: int | None = None) -> NDArray[np.float64]:
     """Return an option's value if it is one or more finite times that rise."""
     try:

@@ -1,12 +1,15 @@
-"""A blank figure in the report's style. No user's text is drawn: names belong in the page's own tables."""
+"""A blank figure in the report's style."""
 
 import io
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 from matplotlib import style
 from matplotlib.figure import Figure
+
+from voxlight.report.figure_tables import tabulate_figure, tabulate_map
 
 PAGE_WIDTH_IN = 9.0
 INK, SOFT, GREY, ACCENT = "#1c2430", "#566070", "#b4bcc8", "#c8401e"
@@ -20,7 +23,10 @@ _STYLE: dict[Any, Any] = {
     "xtick.color": SOFT,
     "ytick.color": SOFT,
     "legend.frameon": False,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "voxlight",
 }
+_EXPORTING = ContextVar("exporting", default=False)
 
 
 @contextmanager
@@ -30,8 +36,31 @@ def canvas(width_in: float, height_in: float) -> Iterator[Figure]:
         yield Figure(figsize=(width_in, height_in), dpi=200)
 
 
-def png(figure: Figure) -> bytes:
-    """Render a figure, inside its `canvas` block."""
-    file = io.BytesIO()
+class Drawing(bytes):
+    """A PNG image that also has its figure as SVG, and the numbers that were drawn."""
+
+    svg: bytes
+    table: Any
+
+
+@contextmanager
+def exporting() -> Iterator[None]:
+    """Make `png` give a `Drawing`."""
+    token = _EXPORTING.set(True)
+    try:
+        yield
+    finally:
+        _EXPORTING.reset(token)
+
+
+def png(figure: Figure, values: Any = None) -> bytes:
+    """Render a figure, inside its `canvas` block. A map gives its ``values``, as its pixels hold only colours."""
+    file, vector = io.BytesIO(), io.BytesIO()
     figure.savefig(file, format="png", metadata={"Software": None}, pil_kwargs={"compress_level": 4})
-    return file.getvalue()
+    if not _EXPORTING.get():
+        return file.getvalue()
+    figure.set_layout_engine("none")
+    figure.savefig(vector, format="svg", metadata={"Creator": None, "Date": None})
+    drawing = Drawing(file.getvalue())
+    drawing.svg, drawing.table = vector.getvalue(), tabulate_figure(figure) if values is None else tabulate_map(values)
+    return drawing

@@ -62,7 +62,7 @@ def draw_slices(planes: Sequence[Plane], overlay: Overlay, caption: str) -> Figu
             axes.set_xlim((across - box_across) / 2, (across + box_across) / 2)
             axes.set_ylim((up - box_up) / 2, (up + box_up) / 2)
         add_color_bar(figure, scale, overlay.label)
-        return Figure(png(figure), caption, width / PAGE_WIDTH_IN)
+        return Figure(png(figure, overlay.values), caption, width / PAGE_WIDTH_IN)
 
 
 def add_color_bar(figure: Any, scale: ScalarMappable, label: str) -> None:

@@ -89,7 +89,7 @@ class SurfaceViews:
                     axes = figure.add_axes((column / 4, 1 - row * (cell + TITLE_IN) / height, 1 / 4, cell / height))
                     _draw_view(axes, view, overlay, scale)
             add_color_bar(figure, scale, overlay.label)
-            return Figure(png(figure), caption)
+            return Figure(png(figure, overlay.values), caption)
 
     def _draw_voxels(self, overlay: Overlay, caption: str) -> list[Figure]:
         parts = [(features, places) for each, features, places in self.space.parts() if not each.is_sheet]

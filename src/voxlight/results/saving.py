@@ -12,7 +12,7 @@ from voxlight.data.surface import Surface
 from voxlight.io.output import Folder, check_folder, checksum, write_folder
 from voxlight.io.output_formats import json_bytes, map_file_names, map_files, tsv_bytes
 from voxlight.report.answers import warning_count
-from voxlight.report.page import Answer, Page, render
+from voxlight.report.page import Answer, Page, fill, render
 from voxlight.results.archive import pack, same
 
 FORMAT_VERSION = 1
@@ -63,6 +63,10 @@ class Result(ABC):
         """
         return save_result(self, folder)
 
+    def _repr_html_(self) -> str:
+        """Show the finding and the main figure in a notebook."""
+        return fill("notebook.html", page=self.page(), warnings=[note for note in self.notes if note.kind == "warning"])
+
     def __eq__(self, other: object) -> bool:
         return isinstance(other, type(self)) and same(self, other)
 
@@ -77,7 +81,12 @@ def check_destination(kind: type[Result], folder: Folder) -> None:
 
 
 def save_result(
-    result: Result, folder: Folder, *, page: Page | None = None, extra: Mapping[str, Any] | None = None
+    result: Result,
+    folder: Folder,
+    *,
+    page: Page | None = None,
+    extra: Mapping[str, Any] | None = None,
+    more: Mapping[str, bytes] | None = None,
 ) -> Path:
     """Write a result's files, all or none.
 
@@ -89,13 +98,15 @@ def save_result(
         A report to write in place of the result's own.
     extra : mapping, optional
         More entries for ``summary.json``.
+    more : mapping, optional
+        More files, by name.
 
     Returns
     -------
     folder : Path
     """
     check_destination(type(result), folder)
-    files = _exports(result)
+    files = _exports(result) | dict(more or {})
     files[ARCHIVE] = pack(result)
     files[REPORT] = render(page or result.page(), result.notes, result.settings, result.versions)
     files[SUMMARY] = json_bytes(

@@ -9,7 +9,8 @@ import pandas as pd
 
 import voxlight as vx
 from voxlight.data.notes import Note
-from voxlight.engine.threads import count_workers, map_in_threads
+from voxlight.engine.threads import map_in_threads
+from voxlight.engine.workers import count_workers
 from voxlight.report.page import Figure, Page, Section
 from voxlight.results.saving import check_destination, save_result
 from voxlight.results.scale.study import SpatialScaleResult

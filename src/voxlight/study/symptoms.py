@@ -7,7 +7,8 @@ from typing import Any
 import voxlight as vx
 from voxlight.data.errors import InputError
 from voxlight.data.notes import Note
-from voxlight.engine.threads import count_workers, map_in_threads
+from voxlight.engine.threads import map_in_threads
+from voxlight.engine.workers import count_workers
 from voxlight.io.output import write_folder
 from voxlight.io.output_formats import tsv_bytes
 from voxlight.report.page import Section

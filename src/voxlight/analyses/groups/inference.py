@@ -11,7 +11,8 @@ from voxlight.data.errors import InputError, positive_number, unknown, whole_num
 from voxlight.data.space import Volume
 from voxlight.design.neighborhoods import touching
 from voxlight.design.plan import MAX_PERMUTATIONS
-from voxlight.engine.threads import count_workers, map_in_threads
+from voxlight.engine.threads import map_in_threads
+from voxlight.engine.workers import count_workers
 from voxlight.jit.vectors import Floats
 from voxlight.stats.clusters import cluster_mass, tfce
 from voxlight.stats.permutation import count_and_top, p_against

@@ -13,10 +13,10 @@ from voxlight.design.folds import Rows, count_by_class
 from voxlight.design.groups import firsts
 from voxlight.design.layout import Layout, lay_out
 from voxlight.design.permutations import merge_renamings
-from voxlight.design.relabeling import relabel
+from voxlight.design.relabeling import count_samples, relabel
 from voxlight.design.timing import check_timing
 from voxlight.engine.similarity import SplitHalf
-from voxlight.engine.threads import count_workers
+from voxlight.engine.workers import count_workers, rehearse
 from voxlight.results.rsa import SplitHalfResult
 
 _SCORE = "split-half difference"
@@ -84,6 +84,7 @@ def split_half(
     )
     settings, said = drawn.record(numbers, seed)
     notes = [*patterns.notes, *chosen.notes, Note("method", "Measure", text), *said, *check_timing(layout)]
+    rehearse(count, counts=count_samples(layout, names), settings=settings)
     kept = ["identification", *["correlations"] * (places.table is not None)]
     found = take_measure(
         SplitHalf(sides, labelings, bool(center)), places, Naming(_SCORE, (target,)), count, kept, notes

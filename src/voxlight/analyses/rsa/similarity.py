@@ -15,9 +15,9 @@ from voxlight.data.rdms import RDMs
 from voxlight.design.classes import ClassChoice, choose_classes
 from voxlight.design.layout import lay_out
 from voxlight.design.plan import MAX_SAMPLES
-from voxlight.design.relabeling import Relabeling, check_count
+from voxlight.design.relabeling import Relabeling, check_count, count_samples
 from voxlight.engine.similarity import Similarity
-from voxlight.engine.threads import count_workers
+from voxlight.engine.workers import count_workers, rehearse
 from voxlight.jit.vectors import Floats
 from voxlight.recordings.series import Series
 from voxlight.results.rsa import MEAN, RSAResult
@@ -116,6 +116,7 @@ def rsa(
         settings["smallest_p"], blunt = check_reach(given, orders, numbers)
         said += blunt
     notes = [*patterns.notes, *conditions.notes, *chosen.notes, *_describe(given, comparison), *said]
+    rehearse(count, counts=count_samples(layout, names), settings=settings)
     measure = Similarity(chosen.distance, compared, n_pairs, comparison == "regression")
     found = take_measure(measure, places, naming, count, ["chance", "coefficient", *["rdm"] * keeps_all], notes)
     values, titles = _name_matrices(places, found.details["rdm"]) if keeps_all else (found.best["rdm"][None], ("best",))

@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from voxlight.analyses.contrast import Contrast
-from voxlight.analyses.region_choices import Heights, is_image
+from voxlight.analyses.contrast import LABELS_FILE, Contrast
+from voxlight.analyses.region_choices import is_image
 from voxlight.analyses.regions import MAX_REGIONS, Named, read_regions
 from voxlight.data.errors import InputError, listing
 from voxlight.data.joining import same_grid
@@ -33,7 +33,6 @@ from voxlight.results.scale.retinotopy import RetinotopyResult
 
 ANGLE, ECCENTRICITY, HEMIFIELD, REGION, WHOLE = "angle_deg", "eccentricity_deg", "hemifield", "region", "all"
 POSITION = ["x_mm", "y_mm", "z_mm"]
-LABELS_FILE = "labels_used.json"
 """Beside the maps of the command preference, it records the runs that they came from."""
 _SIDE = re.compile(r"^([lr]h|[LR])[._-]|[._-](hemi-)?([lr]h|[LR])(?=$|[._])")
 LEARNED_IN_FOLDS = (
@@ -212,7 +211,7 @@ def left_hemifield(space: Any) -> Any:
 def labels_used(source: Any) -> list[dict[str, Any]]:
     """Record which runs' labels went into a map, as far as it says."""
     if isinstance(source, Contrast) and source.space is not None:
-        return [*map(asdict, Heights(source.space, source.t, "t", source).selections(np.isfinite(source.t)))]
+        return source.labels_used()
     first = source[0] if isinstance(source, list | tuple) and source else source
     if is_path(first) and (record := Path(first).with_name(LABELS_FILE)).is_file():
         with suppress(ValueError, TypeError, KeyError):  # not ours

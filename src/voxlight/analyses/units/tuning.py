@@ -16,7 +16,8 @@ from voxlight.design.groups import Groups, crossed, is_nested, members
 from voxlight.design.layout import Layout
 from voxlight.design.plan import MAX_LABELS
 from voxlight.design.shuffles import Shuffles, lay_out_trials, plan_shuffles
-from voxlight.engine.threads import count_workers, map_in_threads
+from voxlight.engine.threads import map_in_threads
+from voxlight.engine.workers import count_workers
 from voxlight.jit.vectors import Floats, Ints
 from voxlight.report.wording import ALPHA
 from voxlight.results.units.tuning import TuningResult
