@@ -217,6 +217,15 @@ def test_false_positives_hold_on_noise_and_beside_a_true_model():
     assert found[1] <= 0.11
 
 
+def test_a_strong_true_model_does_not_lend_significance_to_one_like_it():
+    points = np.random.default_rng(0).normal(size=(2, 16, 1))
+    models = {"true": points[0], "like it": 3 * points[0] + points[1]}
+    models = {name: frame(pdist(own, "sqeuclidean")) for name, own in models.items()}
+    options = {"comparison": "regression", "n_permutations": 99, "workers": 1, "noise": "none"}
+    each = (vx.rsa(shaped(points[0], seed, effect=8), models, seed=seed, **options) for seed in range(150))
+    assert np.mean([result.p_value[1, 0] <= 0.05 for result in each]) <= 0.09
+
+
 @pytest.fixture(scope="module")
 def brain():
     patterns = volume((1,) * 8, 4)

@@ -195,9 +195,12 @@ def test_bins_of_a_preference_find_nothing_in_noise_where_a_map_of_all_runs_woul
     assert np.mean(ours) < 0.56 < 0.7 < np.mean(leaky)
 
 
-def test_a_map_made_from_the_decoded_runs_is_refused_in_any_form():
+def test_a_map_made_from_the_decoded_runs_is_refused_in_any_form(tmp_path):
     patterns = sheet(shape=(15, 10), strength=0.1)
     own = vx.contrast(patterns, "a > b")
+    own.save(tmp_path)
+    with pytest.raises(vx.InputError, match="these very runs"):
+        vx.attach_maps(patterns, {"t": tmp_path / "t.nii.gz"})
     for leak in (own, vx.field_map(patterns, own), own.effect, training_t(patterns, np.ones(40, bool))):
         with pytest.raises(vx.InputError, match="learned on each training fold"):
             vx.binning_curves(patterns, by={"t": leak}, **QUICK)

@@ -13,6 +13,7 @@ COMPARISONS = {
     "whitened_cosine": "whitened cosine",
     "regression": "partial correlation",
 }
+_NOISE_FLOOR = 0.001
 
 
 def count_conditions(n_pairs: int) -> int:
@@ -73,7 +74,7 @@ class Comparison:
     """Some models, each under some orders of its conditions, of which the first is the true one.
 
     In a regression the score is each model's partial correlation, and what is reordered is the part of it that the
-    others leave (Dekker et al. 2007). So a model is tested beside the others, whether or not they fit.
+    others leave (Dekker et al. 2007). Its null is widened for the noise that the others would bring if they fit.
     """
 
     def __init__(self, kind: str, models: Floats, orders: Ints) -> None:
@@ -87,6 +88,8 @@ class Comparison:
         elif kind == "regression":
             pairs = zip(each, self._others, strict=True)
             self._moved = [np.nan_to_num(_unit(_without(moved, others), moved)) for moved, others in pairs]
+            for m, moved in enumerate(self._moved):
+                moved *= _widening(moved, np.delete(models, m, axis=0))[:, None]
         else:
             self._moved = [embed("pearson" if kind == "spearman" else kind, moved) for moved in each]
 
@@ -126,6 +129,27 @@ class Comparison:
 def other_models(models: Floats, m: int) -> Floats:
     """Give an orthonormal basis of the constant and all models but one."""
     return orth(np.vstack([np.ones(models.shape[1]), np.delete(embed("pearson", models), m, axis=0)]).T)
+
+
+def _widening(contrasts: Floats, others: Floats) -> Floats:
+    """Give the most by which the first contrast of distances can be noisier than each, as a ratio of their SDs.
+
+    Patterns with the second moment G give a contrast with the Laplacian L a variance in proportion to tr(L G L), plus
+    a part that noise alone gives. So a model that resembles a true one is noisier than its reorderings. The ratio is
+    largest when one of the other models is all of G, or when none is.
+    """
+    k = count_conditions(contrasts.shape[1])
+    centring = np.eye(k) - 1 / k
+    moments = [centring]
+    for moment in centring @ as_squares(others) @ centring / -2:
+        sizes = np.linalg.eigvalsh(moment + np.trace(moment) / (k - 1) / k)  # the constant takes the mean size
+        moments.append(moment + (_NOISE_FLOOR * np.ptp(sizes) - sizes[0]) * centring)
+    flat, variances = np.reshape(moments, (len(moments), -1)), np.empty((len(contrasts), len(moments)))
+    for row, square in enumerate(map(as_squares, contrasts)):
+        laplacian = np.diag(square.sum(axis=0)) - square
+        variances[row] = flat @ (laplacian @ laplacian).ravel()
+    ratios = np.divide(variances[0], variances, out=np.ones_like(variances), where=variances > 0)
+    return np.sqrt(ratios.max(axis=1, initial=1))
 
 
 def _without(rows: Floats, basis: Floats) -> Floats:

@@ -176,7 +176,8 @@ def _describe(models: RDMs | None, comparison: str) -> list[Note]:
         return []
     how = {
         "regression": "in one regression, by each model's partial correlation; the part of a model that the others "
-        "leave was what was permuted (Dekker et al. 2007)",
+        "leave was what was permuted (Dekker et al. 2007), and the null was widened for the noise that they "
+        "would add to the distances if they were true",
         "whitened_cosine": "by the whitened cosine (Diedrichsen et al. 2021)",
     }.get(comparison, f"by {COMPARISONS[comparison]}")
     several = f"{len(models)} model matrices" if len(models) > 1 else "a model matrix"
