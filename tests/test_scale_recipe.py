@@ -227,7 +227,7 @@ def test_every_command_gives_what_python_does(data, series, patterns, tmp_path, 
     expected = vx.decode_gratings(patterns, **QUICK).table.accuracy
     np.testing.assert_allclose(run("gratings", *inputs, *atlas, *quick).table.accuracy, expected)
 
-    areas = run("decode", *inputs, *atlas, *quick, "--model", "ridge").table["region"]
+    areas = run("decode", *inputs, *atlas, *quick, "--model", "ridge").table.index
     assert sorted(areas) == [f"{side}.{number}" for side in ("lh", "rh") for number in (1, 2, 3)]
 
     mapped, dominance = vx.attach_maps(patterns, retinotopy), run("eye-dominance", folder / "rivalry.tsv")

@@ -1,5 +1,6 @@
 """An interactive view of a map, by nilearn. The page holds all its scripts, so it works offline."""
 
+import re
 import warnings
 from typing import Any
 
@@ -42,7 +43,7 @@ def view_map(space: Space, values: Floats) -> bytes | None:
             view = plotting.view_surf(*sheets, threshold=1e-12, **colors)
         else:
             return None
-    return str(view.get_standalone()).encode()
+    return re.sub(r'href="https?://[^"]*"', 'href="data:,"', view.get_standalone()).encode()  # nilearn's remote icon
 
 
 def _image(space: Volume, values: Floats) -> Any:
