@@ -58,8 +58,8 @@ def nothing_to_do(folder):
 
 def on_dask():
     """Time the same warm searchlight both ways."""
-    search = partial(vx.searchlight, simulated((2, 1), N_CENTERS))
-    warm = partial(vx.searchlight, simulated((2, 1), 1000))
+    search = partial(vx.searchlight, simulated((1, 1), N_CENTERS))
+    warm = partial(vx.searchlight, simulated((1, 1), 1000))
     warm(workers=2)
     threads, _ = clocks(partial(search, workers=2))
     unpack, tiles = Scores.unpack, []
