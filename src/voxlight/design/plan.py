@@ -72,8 +72,13 @@ class Design:
     @property
     def counts(self) -> pd.DataFrame:
         """The number of samples of each class in each run."""
-        names, runs = self.classes.text, self.layout.run_names
-        return pd.DataFrame(tabulate(self.layout.codes, self.layout.runs, (len(names), len(runs))), names, runs)
+        return count_samples(self.layout, self.classes.text)
+
+
+def count_samples(layout: Layout, names: list[str]) -> pd.DataFrame:
+    """Count the samples of each class in each run."""
+    runs = layout.run_names
+    return pd.DataFrame(tabulate(layout.codes, layout.runs, (len(names), len(runs))), names, runs)
 
 
 def plan(samples: pd.DataFrame, question: Question) -> Design:

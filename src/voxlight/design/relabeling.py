@@ -4,12 +4,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from voxlight.data.errors import InputError, whole_number
 from voxlight.data.notes import Note, warn
 from voxlight.design.folds import Rows
-from voxlight.design.groups import tabulate
 from voxlight.design.layout import Layout
 from voxlight.design.permutations import Exchange, Labelings, choose_units, plan_exchange
 from voxlight.design.plan import MAX_LABELS, MAX_PERMUTATIONS
@@ -87,13 +85,6 @@ def relabel(
         return Relabeling(layout.codes[None].astype(np.int16))
     exchange = plan_exchange(layout, np.arange(n), *choose_units(layout, shuffle), tests, np.zeros(n, np.intp))
     return Relabeling.draw(exchange, layout.codes, count, seed)
-
-
-def count_samples(layout: Layout, names: list[str]) -> pd.DataFrame:
-    """Count the samples of each class in each run."""
-    return pd.DataFrame(
-        tabulate(layout.codes, layout.runs, (len(names), len(layout.run_names))), names, layout.run_names
-    )
 
 
 def distinct(rows: Any) -> tuple[Rows, Rows]:

@@ -20,9 +20,13 @@ def subject(classes: Sequence[str], settings: Mapping[str, Any]) -> str:
 
 def decoding_answer(what: str, accuracy: float, chance: float, p_value: float, settings: Mapping[str, Any]) -> Answer:
     """Say whether the classes in ``what`` could be decoded."""
-    verdict = _verdict(p_value, settings)
     score = f"balanced accuracy was {percent(accuracy)}, where chance is {percent(chance)}"
-    tested = f"{score} (p = {p_text(p_value)})"
+    return score_answer(what, score, p_value, settings)
+
+
+def score_answer(what: str, score: str, p_value: float, settings: Mapping[str, Any]) -> Answer:
+    """Say whether there is information about ``what``, given a clause that states the score."""
+    verdict, tested = _verdict(p_value, settings), f"{score} (p = {p_text(p_value)})"
     sentence = {
         "significant": f"The patterns carry information about {what}: {tested}.",
         "not significant": f"There is no evidence of information about {what}: {tested}.",

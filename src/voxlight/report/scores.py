@@ -4,21 +4,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from voxlight.report.answers import _detail, _verdict
+from voxlight.report.answers import score_answer
 from voxlight.report.page import Answer
-from voxlight.report.wording import ALPHA, p_text
-
-
-def score_answer(what: str, score: str, p_value: float, settings: Mapping[str, Any]) -> Answer:
-    """Say whether there is information about ``what``, given a clause that states the score."""
-    verdict, tested = _verdict(p_value, settings), f"{score} (p = {p_text(p_value)})"
-    sentence = {
-        "significant": f"The patterns carry information about {what}: {tested}.",
-        "not significant": f"There is no evidence of information about {what}: {tested}.",
-        "inconclusive": f"This test could not reach significance for {what}: {tested}.",
-        "not tested": f"For {what}, {score}; no permutations were run, so this is not tested.",
-    }[verdict]
-    return Answer(verdict, sentence, _detail(verdict, settings))
+from voxlight.report.wording import ALPHA
 
 
 def places_answer(

@@ -10,9 +10,8 @@ from numpy.typing import NDArray
 
 from voxlight.data.notes import Note
 from voxlight.data.surface import Space
-from voxlight.report.answers import subject
+from voxlight.report.answers import score_answer, subject
 from voxlight.report.page import Answer, Page, Section
-from voxlight.report.scores import score_answer
 from voxlight.report.wording import ALPHA, p_text
 from voxlight.results.saving import Result
 from voxlight.results.versions import software_versions

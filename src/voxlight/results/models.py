@@ -7,8 +7,8 @@ import pandas as pd
 
 from voxlight.data.notes import Note
 from voxlight.data.rdms import RDMs
+from voxlight.report.answers import score_answer
 from voxlight.report.page import Answer, Page
-from voxlight.report.scores import score_answer
 from voxlight.report.wording import ALPHA, counted, p_text, quoted
 from voxlight.results.saving import Result
 from voxlight.results.versions import software_versions

@@ -13,7 +13,8 @@ from voxlight.design.folds import Rows, count_by_class
 from voxlight.design.groups import firsts
 from voxlight.design.layout import Layout, lay_out
 from voxlight.design.permutations import merge_renamings
-from voxlight.design.relabeling import count_samples, relabel
+from voxlight.design.plan import count_samples
+from voxlight.design.relabeling import relabel
 from voxlight.design.timing import check_timing
 from voxlight.engine.similarity import SplitHalf
 from voxlight.engine.workers import count_workers, rehearse

@@ -14,8 +14,8 @@ from voxlight.data.notes import Note
 from voxlight.data.rdms import RDMs
 from voxlight.design.classes import ClassChoice, choose_classes
 from voxlight.design.layout import lay_out
-from voxlight.design.plan import MAX_SAMPLES
-from voxlight.design.relabeling import Relabeling, check_count, count_samples
+from voxlight.design.plan import MAX_SAMPLES, count_samples
+from voxlight.design.relabeling import Relabeling, check_count
 from voxlight.engine.similarity import Similarity
 from voxlight.engine.workers import count_workers, rehearse
 from voxlight.jit.vectors import Floats
