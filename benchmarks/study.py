@@ -2,7 +2,8 @@
 
     python benchmarks/study.py
 
-The driver's cost is the processor time of this process, which holds the client and the scheduler.
+The driver's cost is the processor time of this process, which holds the client and the scheduler, less what they
+take when idle.
 """
 
 import logging
@@ -68,6 +69,8 @@ def on_dask():
         warm(workers=client)
         tiles.clear()
         dask, driver = clocks(partial(search, workers=client))
+        idle, ticking = clocks(partial(time.sleep, 3))
+    driver -= dask * ticking / idle
     row("Two threads; two Dask workers", f"{threads:.1f} s; {dask:.1f} s: {threads / dask:.0%} (85%)")
     row("A tile on the driver; on a worker", f"{1e3 * driver / len(tiles):.1f} ms; {2e3 * threads / len(tiles):.0f} ms")
     row("Workers that one driver can feed", f"{2 * threads / driver:.0f}")

@@ -1,8 +1,10 @@
 """Tiles on a Dask cluster. A task carries its own columns, so the workers need no shared disk."""
 
+import ctypes
+import platform
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache, partial
+from functools import cache
 from itertools import chain, islice
 from math import ceil
 from time import monotonic
@@ -18,8 +20,9 @@ from voxlight.engine.sources import Source
 from voxlight.engine.threads import in_order
 from voxlight.engine.tiles import Scores
 
-_TASK_S = 0.5  # long against the cost of a task, and short against the whole
+_TASK_S = 1.5  # long against the cost of a task, and short against the whole
 _TASKS_PER_THREAD = 2
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
 
 
 @contextmanager
@@ -83,11 +86,21 @@ class _Shared:
         return _Shared, (self._content,)
 
 
-_one_thread = cache(partial(threadpool_limits, limits=1))
+@cache
+def _tune_worker() -> None:
+    """Keep BLAS to one thread, and let the allocator reuse a step's arrays.
+
+    Dask has glibc give back all freed memory above 64 kB, and the page faults then take a fifth of the time. These
+    are the thresholds that glibc would reach by itself.
+    """
+    threadpool_limits(limits=1)
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).mallopt(_M_MMAP_THRESHOLD, 32 << 20)
+        ctypes.CDLL(None).mallopt(_M_TRIM_THRESHOLD, 64 << 20)
 
 
 def _unpickle(taken: bytes) -> list[Any]:
-    _one_thread()
+    _tune_worker()
     return cloudpickle.loads(taken)
 
 
