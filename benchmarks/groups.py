@@ -14,7 +14,7 @@ import nibabel as nib
 import numpy as np
 from nilearn.maskers import NiftiMasker
 from nilearn.mass_univariate import permuted_ols
-from speed import MISSED, header, ratio, row, spell
+from printing import MISSED, header, ratio, row, spell
 from threadpoolctl import threadpool_limits
 from workloads import simulated, timed
 

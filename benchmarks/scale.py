@@ -21,9 +21,9 @@ from nilearn.datasets import load_fsaverage
 from nilearn.glm.first_level import FirstLevelModel
 from nilearn.image import smooth_img
 from nilearn.surface import SurfaceImage
+from printing import MISSED, header, ratio, row, spell
 from scipy.optimize import curve_fit
 from sklearn.preprocessing import normalize, scale
-from speed import MISSED, header, ratio, row, spell
 from threadpoolctl import threadpool_limits
 from workloads import svc, timed
 

@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
-from speed import header, row
+from printing import header, row
 from threadpoolctl import threadpool_limits
 
 import voxlight as vx

@@ -16,10 +16,10 @@ os.environ["TQDM_DISABLE"] = "1"
 import numpy as np
 import pandas as pd
 import rsatoolbox as rt
+from printing import MISSED, header, ratio, row, spell
 from rsatoolbox.util.searchlight import evaluate_models_searchlight, get_searchlight_RDMs
 from scipy.spatial.distance import pdist, squareform
 from sklearn.linear_model import Ridge
-from speed import MISSED, header, ratio, row, spell
 from threadpoolctl import threadpool_limits
 from workloads import middle, nilearn_seconds, scaled, simulated, timed
 

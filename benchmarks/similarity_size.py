@@ -8,10 +8,10 @@ import sys
 
 import numpy as np
 import pandas as pd
+from printing import header, row
 from scipy.ndimage import gaussian_filter
 from scipy.signal import lfilter
 from scipy.spatial.distance import pdist, squareform
-from speed import header, row
 
 import voxlight as vx
 from voxlight.data.space import Volume

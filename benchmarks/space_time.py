@@ -11,9 +11,9 @@ import warnings
 from functools import partial
 
 import numpy as np
+from printing import MISSED, header, ratio, row, spell
 from scipy.ndimage import gaussian_filter
 from sklearn.linear_model import LogisticRegression
-from speed import MISSED, header, ratio, row, spell
 from threadpoolctl import threadpool_limits
 from workloads import svc, timed
 

@@ -8,8 +8,8 @@ import sys
 
 import numpy as np
 import pandas as pd
+from printing import header, row
 from scipy.signal import lfilter
-from speed import header, row
 
 import voxlight as vx
 from voxlight.estimate.hrf import event_responses

@@ -15,6 +15,7 @@ from pathlib import Path
 
 import numpy as np
 from nilearn.maskers import NiftiMasker
+from printing import MISSED, header, held, ratio, row, spell
 from sklearn import config_context
 from sklearn.decomposition import PCA
 from sklearn.feature_selection import SelectKBest
@@ -40,32 +41,6 @@ import voxlight as vx
 from voxlight.models.svm import model as svm
 
 ONE, FOUR, EIGHT_WAY, NINE = (1, 1), (4, 4), (1,) * 8, (9, 9)
-MISSED = []
-
-
-def row(*cells):
-    print("| " + " | ".join(cells) + " |", flush=True)
-
-
-def header(*cells):
-    print()
-    row(*cells)
-    row(*["---"] * len(cells))
-
-
-def spell(seconds):
-    unit, size = next(pair for pair in (("s", 1), ("ms", 1e-3), ("µs", 1e-6)) if seconds >= pair[1] or pair[0] == "µs")
-    return f"{float(f'{seconds / size:.3g}'):,g} {unit}"
-
-
-def held(name, text, met):
-    if not met:
-        MISSED.append(name)
-    return text if met else f"{text} MISSED"
-
-
-def ratio(name, value, target):
-    return held(name, f"{float(f'{value:.3g}'):,g}× ({target:,g}×)", value >= target)
 
 
 def compare(name, patterns, model, peer, targets=(5, 5), radius=3, cv=None, n_permutations=1000, **options):

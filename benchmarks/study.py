@@ -16,7 +16,7 @@ from functools import partial
 from pathlib import Path
 
 from distributed import Client, LocalCluster
-from speed import MISSED, header, row
+from printing import MISSED, header, row
 from workloads import simulated
 
 import voxlight as vx

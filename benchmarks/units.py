@@ -13,12 +13,12 @@ from functools import partial
 from itertools import combinations
 
 import numpy as np
+from printing import MISSED, header, ratio, row, spell
 from sklearn import config_context
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.metrics import mutual_info_score
 from sklearn.model_selection import PredefinedSplit
 from sklearn.preprocessing import StandardScaler
-from speed import MISSED, header, ratio, row, spell
 from threadpoolctl import threadpool_limits
 from workloads import svc, timed
 

@@ -11,8 +11,8 @@ import sys
 from pathlib import Path
 
 import numpy as np
+from printing import MISSED, header, held, row
 from scipy.stats import binom
-from speed import MISSED, header, held, row
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from recorded import NULLS
