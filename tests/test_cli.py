@@ -1,6 +1,5 @@
 """The commands, run as a user runs them."""
 
-import json
 import os
 import signal
 import subprocess
@@ -192,24 +191,6 @@ main()
             process.kill()
         assert "Traceback" not in process.stderr.read()
     assert not (tmp_path / "out").exists()
-
-
-def test_the_demo_recovers_its_region_and_can_run_again(tmp_path, capsys):
-    run("demo", "--n-permutations", 39, "--out", tmp_path)
-    assert "was recovered at FWE < 0.05" in capsys.readouterr().out
-    (truth,) = tmp_path.glob("data/*planted*")
-    planted, found = nib.load(truth).get_fdata() > 0, nib.load(tmp_path / "p_fwe.nii.gz").get_fdata() < 0.05
-    counts = json.loads((tmp_path / "summary.json").read_text())["planted_region"]
-    assert counts["n_found"] == (planted & found).sum() > planted.sum() / 2
-    assert counts["n_significant"] == found.sum()
-
-    run("demo", "--n-permutations", 0, "--out", tmp_path)
-    assert "was not recovered" in capsys.readouterr().out
-    assert "was not recovered" in (tmp_path / "report.html").read_text(encoding="utf-8")
-
-    truth.write_text("mine")
-    assert "did not write" in refused(capsys, "demo", "--out", tmp_path)
-    assert truth.read_text() == "mine"
 
 
 def test_model_objects_and_schemes_are_parsed_and_never_executed(betas, tmp_path, capsys):

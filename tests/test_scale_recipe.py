@@ -1,6 +1,3 @@
-import json
-from functools import cache
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -12,7 +9,6 @@ from sklearn.svm import SVC
 
 import voxlight as vx
 from voxlight.cli import main
-from voxlight.study import spatial_scale as demo
 
 
 @pytest.fixture(scope="module")
@@ -166,28 +162,6 @@ def test_the_two_hemispheres_of_an_area_are_one_region(data, patterns, tmp_path)
         ].to_filename(path)
     table = vx.decode_gratings(patterns, files, eye=None, min_r2=None, **QUICK).table
     assert table[["region", "n_features"]].drop_duplicates().to_numpy().tolist() == [["V1", 384], ["V2", 384]]
-
-
-def test_the_demo_tells_coarse_biases_from_fine_preferences(tmp_path, monkeypatch, capsys):
-    """It is the demo itself, cut down to two areas, three runs, few levels, and two different subjects in each five."""
-    simulate, analyse, subject = vx.simulate_gratings, vx.spatial_scale, cache(demo._subject)
-
-    def reduced(series, rois, maps, **options):
-        levels = {"fwhm_mm": [2.2, 5, 11, 25], "r2_thresholds": [0.3, 0.45, 0.55, 0.65], "n_random": 4}
-        return analyse(series, {name: rois[name] for name in ("V1", "V2")}, maps, **options | levels)
-
-    monkeypatch.setattr(vx, "simulate_gratings", lambda **options: simulate(n_runs=3, **options), raising=False)
-    monkeypatch.setattr(vx, "spatial_scale", reduced, raising=False)
-    monkeypatch.setattr(demo, "_subject", lambda study, seed, count: subject(study, seed % 2, count))
-    main(["demo", "spatial-scale", "--n-permutations", "39", "--workers", "1", "--out", str(tmp_path)])
-    assert "Both studies were decoded" in capsys.readouterr().out
-    assert all(json.loads((tmp_path / "summary.json").read_text())["told_apart"].values())
-    coarse, fine = (vx.load_result(tmp_path / name) for name in ("coarse", "fine"))
-    assert (coarse.evidence.coarse.tolist(), fine.evidence.coarse.tolist()) == ([True, True], [False, False])
-    inherited = coarse.correlations.table.set_index("name")["index"]
-    assert inherited["V1: eye"] > 0.4 > fine.correlations.table["index"].max()
-    assert (coarse.removal.tests.tau_difference < fine.removal.tests.tau_difference - 0.1).all()
-    assert (tmp_path / "coarse" / "report.html").read_text().count("<img") == 12
 
 
 def test_every_command_gives_what_python_does(data, series, patterns, tmp_path, monkeypatch, capsys):

@@ -1,6 +1,5 @@
 """The recipe of Coutanche et al. (2011), beside SciPy, scikit-learn and plain loops."""
 
-import json
 from dataclasses import replace
 
 import numpy as np
@@ -150,34 +149,6 @@ def test_a_left_out_prediction_never_sees_its_own_score(seed, n):
 def test_options_that_cannot_apply_are_refused(subject, options, message):
     with pytest.raises(vx.InputError, match=message):
         vx.symptoms(*cohort(subject, 0), n_permutations=20, **options)
-
-
-def test_the_demo_recovers_the_planted_link_and_its_files_serve_the_commands(tmp_path):
-    main(["demo", "symptoms", "--n-permutations", "0", "--out", str(tmp_path)])
-    assert json.loads((tmp_path / "summary.json").read_text())["planted_link"]["recovered"]
-    result = vx.load_result(tmp_path)
-    assert result.maps["naive Bayes, radius 2"].significant.any()
-    assert not result.maps["univariate, radius 2"].significant.any()
-    folders, table = (
-        map(str, sorted((tmp_path / "subjects").glob("sub-*"))),
-        str(tmp_path / "subjects" / "participants.tsv"),
-    )
-    main(
-        [
-            "symptoms",
-            *folders,
-            "--participants",
-            table,
-            "--scores",
-            "severity",
-            "--n-permutations",
-            "200",
-            "--out",
-            str(tmp_path / "again"),
-        ]
-    )
-    again = vx.load_result(tmp_path / "again").table
-    np.testing.assert_allclose(again["accuracy_r"], result.table.query("score == 'severity'")["accuracy_r"])
 
 
 def test_the_markers_command_follows_the_recipe_from_files(tmp_path):

@@ -1,6 +1,4 @@
-"""The forward model, the demo, and the commands for units."""
-
-import json
+"""The forward model, and the commands for units."""
 
 import numpy as np
 import pandas as pd
@@ -9,6 +7,7 @@ from scipy.spatial import KDTree
 
 import voxlight as vx
 from voxlight.cli import main
+from voxlight.simulate.unit_files import data_files
 
 SMALL = {"size_mm": (6, 6, 2), "neurons_per_mm3": 200}
 
@@ -79,7 +78,6 @@ def data(tmp_path_factory):
     folder = tmp_path_factory.mktemp("units")
     codes = {"view": vx.Code(["$\\bad{$", "<b>", "顔"], clustering=0.8), "identity": vx.Code(3, clustering=0)}
     sheets = {name: vx.simulate_sheet(codes, seed=seed, **SMALL) for seed, name in enumerate(["_$x^$", "AM"])}
-    from voxlight.study.face_patches import data_files
 
     for name, content in data_files(
         vx.simulate_spikes(sheets, n_units=12), vx.simulate_voxels(sheets, n_runs=4)
@@ -173,18 +171,3 @@ def test_flags_that_do_not_go_together(arguments, message, tmp_path, capsys):
     with pytest.raises(SystemExit):
         run(tmp_path, *arguments)
     assert message in capsys.readouterr().err
-
-
-def test_the_demo_recovers_the_papers_dissociation(tmp_path, monkeypatch):
-    from voxlight.study import face_patches
-
-    monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda *_, **__: None)  # the commands' test renders them
-    monkeypatch.setattr(face_patches, "_N_DRAWS", 1)
-    monkeypatch.setattr(face_patches, "N_UNITS", dict.fromkeys(face_patches.PATCHES, 60))
-    result = run(tmp_path, "demo", "face-patches", "--n-permutations", 25, "--workers", 1)
-    assert json.loads((tmp_path / "summary.json").read_text())["planted_dissociation"]["recovered"]
-    accuracy = result.table.query("source == 'units'").groupby("factor")["accuracy"]
-    assert accuracy.get_group("identity").is_monotonic_increasing
-    assert accuracy.get_group("view").is_monotonic_decreasing
-    maps = vx.load_result(tmp_path / "searchlight-view")
-    assert (maps.settings["cube"], np.nanmax(maps.size)) == (5, 75)

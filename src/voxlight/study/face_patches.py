@@ -4,19 +4,16 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import pandas as pd
-
 import voxlight as vx
 from voxlight.data.patterns import Patterns
 from voxlight.io.output import write_folder
-from voxlight.io.output_formats import map_files, tsv_bytes
 from voxlight.recordings.units.spikes import Spikes
 from voxlight.report.page import Page, Section
 from voxlight.report.wording import ALPHA
 from voxlight.results.saving import check_destination, save_result
 from voxlight.results.units.forward import ForwardResult
 from voxlight.simulate.sheet import Code, Sheet, simulate_sheet
+from voxlight.simulate.unit_files import data_files
 from voxlight.study.forward import side_by_side
 from voxlight.study.saving import save_demo
 
@@ -38,7 +35,7 @@ PATCHES = {
         Code(IDENTITIES, clustering=0.005, sparseness=0.75, strength=0.85),
     ),
 }
-_SCANNER: dict[str, Any] = {"n_runs": 6, "voxel_mm": 1.0, "noise": {"ML": 0.25, "AL": 0.16, "AM": 0.16}}
+_SCANNER: dict[str, Any] = {"n_runs": 6, "noise": {"ML": 0.25, "AL": 0.16, "AM": 0.16}}
 _N_DRAWS, _WINDOW_S, _BASELINE_S = 5, (0.05, 0.2), (0, 0.05)
 _SHORTCUTS = (
     f"To be quick, the demo takes {_N_DRAWS} draws where the paper took 20 and repeated each 10 times, and "
@@ -95,7 +92,7 @@ def analyse(*, n_permutations: int, seed: int, workers: int | None) -> Outcome:
     voxels = vx.simulate_voxels(sheets, margin_voxels=4, seed=seed, **_SCANNER)
     test = {"n_permutations": n_permutations, "seed": seed, "workers": workers}
     parts = _decode(spikes, voxels, test) | _describe(spikes, voxels, test) | _over_time(spikes, sheets["AM"], test)
-    settings = {"n_units": N_UNITS, "n_trials": 3, **_SCANNER}
+    settings = {"n_units": N_UNITS, "n_trials": 3, "voxel_mm": 1.0, **_SCANNER}
     return Outcome(
         spikes, voxels, parts, side_by_side(sheets, parts["units"].results, [parts["voxels"].results], settings)
     )
@@ -194,27 +191,3 @@ def _excerpts(pages: dict[str, Page]) -> list[Section]:
         own = [replace(first, text=f"{page.answer.sentence} {first.text}"), *others]
         sections += [replace(section, title=f"{section.title} ({name})") for section in own]
     return sections
-
-
-def data_files(spikes: Spikes, voxels: Patterns) -> dict[str, bytes]:
-    """Give simulated spikes and voxels as the files that the commands read."""
-    records, trains, space = spikes.records, spikes.trains, voxels.space
-    assert space is not None
-    trials = records.trials.assign(trial=records.trials.groupby("session").cumcount() + 1)
-    own = np.repeat(np.arange(len(trains.first)), trains.stop - trains.first)
-    times = {
-        "unit": records.units["unit"].to_numpy()[records.owners[own]],
-        "trial": trials["trial"].to_numpy()[records.rows.indices[own]],
-    }
-    files = {
-        "spikes.tsv": pd.DataFrame(times | {"time_ms": (1000 * trains.times_s).round(2)})
-        .to_csv(sep="\t", index=False)
-        .encode(),
-        "trials.tsv": trials.to_csv(sep="\t", index=False).encode(),
-        "units.tsv": tsv_bytes(records.units),
-        "samples.tsv": tsv_bytes(voxels.samples),
-    }
-    files |= map_files("betas", space.to_image(voxels.data.T))
-    for name in voxels.features["area"].dropna().unique():
-        files |= map_files(name, space.to_image(voxels.features["area"] == name))
-    return files | map_files("mask", space.to_image(np.ones(space.n_features)))
