@@ -38,7 +38,7 @@ def test_the_electrode_and_the_voxels_measure_the_same_neurons():
     means = spikes.rates((0.05, 0.25)).table.groupby(["unit", "a"])["rate"].mean().unstack()
     np.testing.assert_allclose(means, 5 + 60 * sheet.responses[spikes.units["neuron"]], atol=2, rtol=0.06)
     assert np.abs(sheet.places_mm[spikes.units["neuron"], 2] - spikes.units["depth_mm"]).max() < 0.3
-    voxels = vx.simulate_voxels(sheet, voxel_mm=2, blur_fwhm_mm=0, noise=1e-9)
+    voxels = vx.simulate_voxels(sheet, voxel_size_mm=2, blur_fwhm_mm=0, noise=1e-9)
     inside = (sheet.places_mm[:, 0] < 2) & (sheet.places_mm[:, 1] >= 4)
     means = pd.Series(voxels.data[:, 2]).groupby(voxels.samples["a"]).mean()
     np.testing.assert_allclose(means, sheet.responses[inside].mean(axis=0), atol=1e-6)
@@ -51,7 +51,10 @@ def test_the_electrode_and_the_voxels_measure_the_same_neurons():
         (lambda: vx.Code(["a", "a"]), "different names"),
         (lambda: vx.simulate_sheet({"run": vx.Code()}), "cannot be called"),
         (lambda: vx.simulate_sheet({"a": vx.Code()}, size_mm=(500, 500, 3)), "must be within"),
-        (lambda: vx.simulate_voxels(vx.simulate_sheet({"a": vx.Code()}, **SMALL), voxel_mm=0.001), "over the limit"),
+        (
+            lambda: vx.simulate_voxels(vx.simulate_sheet({"a": vx.Code()}, **SMALL), voxel_size_mm=0.001),
+            "over the limit",
+        ),
         (lambda: vx.forward_model({"a": vx.Code()}), "simulate_sheet"),
     ],
 )

@@ -19,7 +19,7 @@ def forward_model(
     n_units: int = 100,
     n_trials: int = 5,
     n_runs: int = 8,
-    voxel_mm: float = 1.0,
+    voxel_size_mm: float = 1.0,
     blur_fwhm_mm: float = 1.5,
     noise: float = 0.3,
     n_scans: int = 10,
@@ -47,7 +47,7 @@ def forward_model(
         How many trials of each condition each gets.
     n_runs
         How many runs a scan has, each with one pattern for each condition.
-    voxel_mm
+    voxel_size_mm
         The side of a voxel.
     blur_fwhm_mm
         The blur of the blood vessels.
@@ -71,7 +71,12 @@ def forward_model(
     }
     if not factors or any(isinstance(code, str) for code in factors.values()):
         raise InputError(f"Give each factor's code as {_FORM}.")
-    options: dict[str, Any] = {"n_units": n_units, "n_trials": n_trials, "n_runs": n_runs, "voxel_mm": voxel_mm}
+    options: dict[str, Any] = {
+        "n_units": n_units,
+        "n_trials": n_trials,
+        "n_runs": n_runs,
+        "voxel_size_mm": voxel_size_mm,
+    }
     options |= {"blur_fwhm_mm": blur_fwhm_mm, "noise": noise, "n_scans": n_scans, "invariant": invariant}
     options |= {"n_permutations": n_permutations, "seed": seed, "workers": workers}
     options["model"] = expressions.build(model, "--model", expressions.MODELS_AND_WRAPPERS)

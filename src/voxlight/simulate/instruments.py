@@ -140,7 +140,7 @@ def simulate_voxels(
     sheets: Sheet | Mapping[str, Sheet],
     *,
     n_runs: int = 8,
-    voxel_mm: float = 1.0,
+    voxel_size_mm: float = 1.0,
     blur_fwhm_mm: float = 1.5,
     noise: float | Mapping[str, float] = 0.3,
     margin_voxels: int = 0,
@@ -154,7 +154,7 @@ def simulate_voxels(
         They are laid in a row along y.
     n_runs : int
         Each has one pattern for each condition, in a random order.
-    voxel_mm, blur_fwhm_mm : float
+    voxel_size_mm, blur_fwhm_mm : float
         The blur may be 0.
     noise : float, or dict from areas
         The standard deviation of a pattern's noise, where the signal is 1 if all of a voxel's neurons fire their
@@ -169,7 +169,7 @@ def simulate_voxels(
         Their features have ``area``, and ``fsnr``: the mean response over the standard deviation of the residuals.
     """
     named, rng = named_sheets(sheets), np.random.default_rng([whole_number("seed", seed, 0), 7])
-    size, margin = positive_number("voxel_mm", voxel_mm), whole_number("margin_voxels", margin_voxels, 0)
+    size, margin = positive_number("voxel_size_mm", voxel_size_mm), whole_number("margin_voxels", margin_voxels, 0)
     sigma = positive_number("blur_fwhm_mm", blur_fwhm_mm) / _FWHM / size if blur_fwhm_mm != 0 else 0
     levels = np.array(
         [positive_number("noise", noise.get(name) if isinstance(noise, Mapping) else noise) for name in named]
@@ -180,7 +180,7 @@ def simulate_voxels(
     shape = int(shapes[:, 0].max() + 2 * margin), int(starts[-1]), int(shapes[:, 2].max())
     if np.prod(shape, dtype=float) * n_runs * len(conditions) > MAX_VOXEL_VALUES:
         raise InputError(
-            f"Voxels × patterns would be over the limit of {MAX_VOXEL_VALUES:,}. Raise voxel_mm, or lower n_runs."
+            f"Voxels × patterns would be over the limit of {MAX_VOXEL_VALUES:,}. Raise voxel_size_mm, or lower n_runs."
         )
     signal, areas = np.zeros((len(conditions), *shape)), np.full(shape, -1)
     for number, (sheet, (x, y, z), start) in enumerate(
@@ -199,9 +199,9 @@ def simulate_voxels(
     return Patterns(data, samples, features, space=space, notes=[Note("method", "input", text)])
 
 
-def _pool(sheet: Sheet, shape: Any, voxel_mm: float, sigma: float) -> Floats:
+def _pool(sheet: Sheet, shape: Any, voxel_size_mm: float, sigma: float) -> Floats:
     """Give the blurred mean response of each voxel's neurons, with the condition first."""
-    voxels = np.ravel_multi_index((sheet.places_mm // voxel_mm).astype(int).T, shape, mode="clip")
+    voxels = np.ravel_multi_index((sheet.places_mm // voxel_size_mm).astype(int).T, shape, mode="clip")
     sums = np.array([np.bincount(voxels, own, np.prod(shape)) for own in (*sheet.responses.T, None)], float)
     sums = gaussian_filter(sums.reshape(-1, *shape), (0, sigma, sigma, sigma), mode="constant")
     return sums[:-1] / np.maximum(sums[-1], 1e-12)

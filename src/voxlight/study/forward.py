@@ -25,7 +25,7 @@ def forward_model(
     n_units: int | Mapping[str, int] = 100,
     n_trials: int = 5,
     n_runs: int = 8,
-    voxel_mm: float = 1.0,
+    voxel_size_mm: float = 1.0,
     blur_fwhm_mm: float = 1.5,
     noise: float | Mapping[str, float] = 0.3,
     n_scans: int = 10,
@@ -43,7 +43,7 @@ def forward_model(
         From `simulate_sheet`.
     n_units, n_trials
         As for `simulate_spikes`.
-    n_runs, voxel_mm, blur_fwhm_mm, noise
+    n_runs, voxel_size_mm, blur_fwhm_mm, noise
         As for `simulate_voxels`.
     n_scans : int
         How many fMRI experiments are simulated, each with new noise.
@@ -67,12 +67,14 @@ def forward_model(
         pairs = zip(factors, reversed(factors), strict=True)
         return {own: decode(data, own, across=other if invariant else None, **options) for own, other in pairs}
 
-    scanner = {"n_runs": n_runs, "voxel_mm": voxel_mm, "blur_fwhm_mm": blur_fwhm_mm, "noise": noise}
-    scans = (simulate_voxels(named, seed=seed * n_scans + number, **scanner) for number in range(n_scans))  # type: ignore[arg-type]
+    scanner: dict[str, Any] = {"n_runs": n_runs, "blur_fwhm_mm": blur_fwhm_mm, "noise": noise}
+    seeds = range(seed * n_scans, (seed + 1) * n_scans)
+    scans = (simulate_voxels(named, voxel_size_mm=voxel_size_mm, seed=own, **scanner) for own in seeds)
     rates = simulate_spikes(named, n_units=n_units, n_trials=n_trials, seed=seed).rates(WINDOW_S)
     voxels = [decode_all(patterns, seed + number) for number, patterns in enumerate(scans)]
     units = decode_all(Pseudopopulation(rates, factors, n_trials=n_trials, n_draws=_N_DRAWS), seed)
-    return side_by_side(named, units, voxels, {"n_units": n_units, "n_trials": n_trials, **scanner})
+    settings = {"n_units": n_units, "n_trials": n_trials, "voxel_mm": voxel_size_mm, **scanner}  # as results are saved
+    return side_by_side(named, units, voxels, settings)
 
 
 def side_by_side(
