@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
+from warnings import catch_warnings, filterwarnings
 
 from matplotlib import style
 from matplotlib.figure import Figure
@@ -16,6 +17,7 @@ INK, SOFT, GREY, ACCENT = "#1c2430", "#566070", "#b4bcc8", "#c8401e"
 _STYLE: dict[Any, Any] = {
     "font.size": 9,
     "text.color": INK,
+    "text.parse_math": False,  # users' names stay text, so a log axis needs a plain formatter
     "axes.edgecolor": SOFT,
     "axes.labelcolor": SOFT,
     "axes.spines.top": False,
@@ -32,7 +34,8 @@ _EXPORTING = ContextVar("exporting", default=False)
 @contextmanager
 def canvas(width_in: float, height_in: float) -> Iterator[Figure]:
     """Give a figure to draw on. The user's matplotlib settings neither apply nor change."""
-    with style.context(["default", _STYLE]):
+    with style.context(["default", _STYLE]), catch_warnings():
+        filterwarnings("ignore", "Glyph .* missing")
         yield Figure(figsize=(width_in, height_in), dpi=200)
 
 

@@ -16,12 +16,8 @@ COLORS = ("#3b6fb6", ACCENT, "#2a9170", "#9a5fb5", "#c28a12", "#00a2c7")
 
 
 def label(text: object, length: int = 28) -> str:
-    r"""Make a name safe to draw: matplotlib would read text between dollar signs as a formula.
-
-    >>> print(label("$a$"))
-    \$a\$
-    """
-    return shortened(printable(text), length).replace("$", r"\$")
+    """Make a user's name fit to draw."""
+    return shortened(printable(text), length)
 
 
 def subject_bars(
