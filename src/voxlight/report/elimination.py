@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.colors import LinearSegmentedColormap, to_rgb
-from matplotlib.ticker import NullFormatter, PercentFormatter, StrMethodFormatter
+from matplotlib.ticker import NullLocator, PercentFormatter, StrMethodFormatter
 from numpy.typing import NDArray
 
 from voxlight.data.surface import Space
@@ -68,7 +68,7 @@ def _finish_curves(axes: Any, chance_error: float, n_columns: int) -> None:
     axes.axhline(chance_error, color=GREY, linestyle="--", linewidth=1, label="Chance")
     axes.set(xscale="log", xlabel="Features left", ylabel="Error", ylim=(-0.01, 1.1 * axes.get_ylim()[1]))
     axes.invert_xaxis()
-    axes.xaxis.set(major_formatter=StrMethodFormatter("{x:,.0f}"), minor_formatter=NullFormatter())
+    axes.xaxis.set(major_formatter=StrMethodFormatter("{x:,.0f}"), minor_locator=NullLocator())
     axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=n_columns, borderaxespad=0.2)
     axes.figure.set_layout_engine("constrained")

@@ -30,8 +30,7 @@ def null_histogram(null: Scores, observed: float, chance: float, *, of: str, wid
         axes = figure.add_subplot()
         if null.size:
             edges = bin_edges(null)
-            heights = np.histogram(null, edges)[0]
-            axes.bar(edges[:-1] + np.diff(edges) / 2, heights, 0.88 * np.diff(edges), color=GREY)
+            axes.stairs(np.histogram(null, edges)[0], edges, fill=True, color=GREY)
             axes.set_ylabel("Permuted labelings")
             axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
         else:

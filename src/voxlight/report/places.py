@@ -134,7 +134,7 @@ def null_section(null_max: Values, observed: float, score: str, several: bool) -
     """Show the highest score against those of the permuted labelings."""
     with panels(1, 1, 2.0) as (figure, grid):
         axes = grid[0, 0]
-        axes.hist(null_max, 40, color=GREY, rwidth=0.9)
+        axes.stairs(*np.histogram(null_max, 40), fill=True, color=GREY)
         axes.axvline(observed, color=ACCENT, linewidth=2.2, label=f"True labels, {observed:.3g}")
         axes.set(xlabel=f"Highest {score}" if several else _capital(score), ylabel="Permuted labelings")
         legend(figure)

@@ -8,12 +8,11 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
-from matplotlib.collections import LineCollection
 from matplotlib.colors import Colormap, ListedColormap, Normalize
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
-from voxlight.report.canvas import INK, PAGE_WIDTH_IN, SOFT, canvas, png
+from voxlight.report.canvas import GREY, INK, PAGE_WIDTH_IN, SOFT, canvas, png
 from voxlight.report.page import Figure
 from voxlight.report.planes import Plane
 
@@ -49,20 +48,41 @@ def draw_slices(planes: Sequence[Plane], overlay: Overlay, caption: str) -> Figu
     cell = min(width / n_columns * box_mm[1] / box_mm[0], _MOST_IN / n_rows)
     height = n_rows * (cell + TITLE_IN) + BAR_IN
     scale = ScalarMappable(Normalize(*overlay.limits), overlay.colors)
+    inches_per_mm = min(width / n_columns / box_mm[0], cell / box_mm[1])
     with canvas(width, height) as figure:
+        axes = add_sheet(figure)
         for number, plane in enumerate(planes):
             row, column = divmod(number, n_columns)
-            bottom = 1 - (row + 1) * (cell + TITLE_IN) / height
-            axes = figure.add_axes((column / n_columns, bottom, 1 / n_columns, cell / height))
-            _draw_plane(axes, plane, overlay, scale)
+            middle = np.array([(column + 0.5) * width / n_columns, height - (row + 1) * (cell + TITLE_IN) + cell / 2])
+            size, top = inches_per_mm * np.array(plane.size_mm), middle[1] + inches_per_mm * box_mm[1] / 2
+            _draw_plane(axes, plane, middle - size / 2, size, overlay, scale)
+            add_title(axes, plane.title, middle[0], top)
             # In a row of parallel planes, one's R beside the next one's L would be easy to misread.
             if column == 0 or plane.axis != planes[0].axis:
-                _label_sides(axes, plane)
-            (across, up), (box_across, box_up) = plane.size_mm, box_mm
-            axes.set_xlim((across - box_across) / 2, (across + box_across) / 2)
-            axes.set_ylim((up - box_up) / 2, (up + box_up) / 2)
+                for side, sign, align in zip(plane.sides, (-1, 1), ("left", "right"), strict=True):
+                    axes.text(middle[0] + sign * size[0] / 2, top, side, ha=align, va="bottom", weight="bold")
         add_color_bar(figure, scale, overlay.label)
         return Figure(png(figure, overlay.values), caption, width / PAGE_WIDTH_IN)
+
+
+def add_sheet(figure: Any) -> Axes:
+    """Cover a figure with bare axes that count inches. Axes for each picture would take most of the time."""
+    width, height = figure.get_size_inches()
+    axes = figure.add_axes((0, 0, 1, 1), xlim=(0, width), ylim=(0, height))
+    axes.set_axis_off()
+    return axes
+
+
+def add_picture(axes: Axes, pixels: NDArray[Any], corner: Any, size: Any) -> None:
+    """Put colours from 0 to 1 on a sheet, with their first row at the bottom."""
+    (left, bottom), (right, top) = corner, corner + size
+    colors = np.rint(255 * pixels).astype(np.uint8)
+    axes.imshow(colors, origin="lower", extent=(left, right, bottom, top), aspect="auto", interpolation="nearest")
+
+
+def add_title(axes: Axes, title: str, middle: float, top: float) -> None:
+    """Write above a picture."""
+    axes.text(middle, top + 0.03, title, size=8.5, color=SOFT, ha="center")
 
 
 def add_color_bar(figure: Any, scale: ScalarMappable, label: str) -> None:
@@ -74,13 +94,13 @@ def add_color_bar(figure: Any, scale: ScalarMappable, label: str) -> None:
     place.spines["outline"].set_visible(False)
 
 
-def mark_peak(axes: Axes, number: int, place: tuple[float, float]) -> None:
+def mark_peak(axes: Axes, number: int, place: Any) -> None:
     """Draw a dot with its number."""
-    axes.plot(*place, "o", markersize=3.5, color="white", markeredgecolor=INK, markeredgewidth=0.8)
+    axes.plot(*place, "o", zorder=2.5, markersize=3.5, color="white", markeredgecolor=INK, markeredgewidth=0.8)
     axes.annotate(str(number), place, (6, 6), textcoords="offset points", size=7.5, bbox=_BADGE)
 
 
-def _draw_plane(axes: Axes, plane: Plane, overlay: Overlay, scale: ScalarMappable) -> None:
+def _draw_plane(axes: Axes, plane: Plane, corner: Any, size: Any, overlay: Overlay, scale: ScalarMappable) -> None:
     inside, values = plane.features >= 0, overlay.values[plane.features]
     pixels = scale.to_rgba(values)
     pixels[np.isnan(values)] = MASK_COLOR
@@ -88,27 +108,20 @@ def _draw_plane(axes: Axes, plane: Plane, overlay: Overlay, scale: ScalarMappabl
         greys = ScalarMappable(Normalize(0, 1.15 * np.nanquantile(overlay.anatomy, 0.99)), "gray")
         pixels[np.isnan(values)] = greys.to_rgba(overlay.anatomy[plane.features])[np.isnan(values)]
     pixels[~inside] = 1.0
-    across, up = plane.size_mm
-    axes.imshow(pixels, origin="lower", extent=(0, across, 0, up), interpolation="nearest")
-    axes.add_collection(LineCollection(_border(inside, plane), colors="#b4bcc8", linewidths=0.5))
+    add_picture(axes, pixels, corner, size)
+    step = size / inside.shape[::-1]
+    axes.plot(*(corner + step * _border(inside)).T, color=GREY, linewidth=0.5)
     if overlay.outline is not None:
         region = inside & overlay.outline[plane.features]
-        axes.add_collection(LineCollection(_border(region, plane), colors=OUTLINE_COLOR, linewidths=1.3))
+        axes.plot(*(corner + step * _border(region)).T, color=OUTLINE_COLOR, linewidth=1.3)
     for number, feature in enumerate(overlay.peaks, 1):
-        for row, column in np.argwhere(plane.features == feature):
-            mark_peak(axes, number, ((column + 0.5) * plane.pixel_mm[0], (row + 0.5) * plane.pixel_mm[1]))
-    axes.set_title(plane.title, size=8.5, color=SOFT, pad=2, y=1)
-    axes.set_axis_off()
+        for place in np.argwhere(plane.features == feature):
+            mark_peak(axes, number, corner + step * (place[::-1] + 0.5))
 
 
-def _label_sides(axes: Axes, plane: Plane) -> None:
-    for side, x, align in zip(plane.sides, (0, plane.size_mm[0]), ("left", "right"), strict=True):
-        axes.text(x, 1, side, transform=axes.get_xaxis_transform(), ha=align, va="bottom", weight="bold")
-
-
-def _border(region: NDArray[np.bool_], plane: Plane) -> list[NDArray[np.float64]]:
-    """List the pixel edges between a region and the rest, as segments in millimetres."""
-    padded = np.pad(region, 1)
-    upright = np.argwhere(np.diff(padded[1:-1], axis=1))[:, None, ::-1] + np.array([[0, 0], [0, 1]])
-    level = np.argwhere(np.diff(padded[:, 1:-1], axis=0))[:, None, ::-1] + np.array([[0, 0], [1, 0]])
-    return list(np.concatenate([upright, level]) * plane.pixel_mm)
+def _border(region: NDArray[np.bool_]) -> NDArray[np.float64]:
+    """Give the ends of each pixel edge between a region and the rest, with NaN between edges."""
+    padded, gap = np.pad(region, 1), [np.nan, np.nan]
+    upright = np.argwhere(np.diff(padded[1:-1], axis=1))[:, None, ::-1] + np.array([[0, 0], [0, 1], gap])
+    level = np.argwhere(np.diff(padded[:, 1:-1], axis=0))[:, None, ::-1] + np.array([[0, 0], [1, 0], gap])
+    return np.concatenate([upright, level]).reshape(-1, 2)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from matplotlib.cm import ScalarMappable
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 from voxlight.data.surface import Mesh, Surface
 from voxlight.jit.compiler import kernel
 from voxlight.jit.vectors import Floats, Ints
-from voxlight.report.canvas import PAGE_WIDTH_IN, SOFT, canvas, png
+from voxlight.report.canvas import PAGE_WIDTH_IN, canvas, png
 from voxlight.report.page import Figure
 from voxlight.report.planes import upright
 from voxlight.report.slices import (
@@ -21,6 +22,9 @@ from voxlight.report.slices import (
     TITLE_IN,
     Overlay,
     add_color_bar,
+    add_picture,
+    add_sheet,
+    add_title,
     draw_slices,
     mark_peak,
 )
@@ -47,6 +51,10 @@ class View:
     light: Floats
 
 
+_SEEN: WeakKeyDictionary[Mesh, dict[str, list[View]]] = WeakKeyDictionary()
+"""Smoothing a fine mesh takes seconds, and a page has several maps."""
+
+
 @dataclass(frozen=True, eq=False)
 class SurfaceViews:
     """The views of a surface, which any number of maps can be drawn on."""
@@ -60,9 +68,11 @@ class SurfaceViews:
         rows = []
         for structure, features, vertices in space.parts():
             if structure.mesh is not None:
-                numbers = np.full(structure.n_vertices, -1)
+                numbers = np.full(structure.n_vertices + 1, -1)  # the last is for pixels off the mesh
                 numbers[vertices] = np.arange(features.start, features.stop)
-                rows.append(_look(structure.mesh, structure.side, numbers))
+                seen = _SEEN.setdefault(structure.mesh, {})
+                views = seen[structure.side] = seen.get(structure.side) or _look(structure.mesh, structure.side)
+                rows.append([replace(view, features=numbers[view.features]) for view in views])
         return cls(space, rows)
 
     @property
@@ -84,10 +94,11 @@ class SurfaceViews:
         height = len(self.rows) * (cell + TITLE_IN) + BAR_IN
         scale = ScalarMappable(Normalize(*overlay.limits), overlay.colors)
         with canvas(PAGE_WIDTH_IN, height) as figure:
+            axes, size = add_sheet(figure), np.array([PAGE_WIDTH_IN / 4, cell])
             for row, views in enumerate(self.rows, 1):
                 for column, view in enumerate(views):
-                    axes = figure.add_axes((column / 4, 1 - row * (cell + TITLE_IN) / height, 1 / 4, cell / height))
-                    _draw_view(axes, view, overlay, scale)
+                    corner = np.array([column * size[0], height - row * (cell + TITLE_IN)])
+                    _draw_view(axes, view, corner, size, overlay, scale)
             add_color_bar(figure, scale, overlay.label)
             return Figure(png(figure, overlay.values), caption)
 
@@ -110,27 +121,26 @@ class SurfaceViews:
         return [draw_slices(planes, own, f"Subcortical structures. {caption}")]
 
 
-def _draw_view(axes: Any, view: View, overlay: Overlay, scale: ScalarMappable) -> None:
-    inside, values = view.features >= 0, overlay.values[view.features]
-    pixels = scale.to_rgba(values)
-    pixels[np.isnan(values)] = MASK_COLOR
-    pixels[~inside] = _OUTSIDE
+def _draw_view(axes: Any, view: View, corner: Floats, size: Floats, overlay: Overlay, scale: ScalarMappable) -> None:
+    colors = scale.to_rgba(overlay.values)
+    colors[np.isnan(overlay.values)] = MASK_COLOR
+    inside, pixels = view.features >= 0, np.vstack([colors, _OUTSIDE]).astype(np.float32)[view.features]
     pixels[..., :3] *= view.light[..., None]
     pixels[np.isnan(view.light)] = 1.0
     if overlay.outline is not None:
         region = inside & overlay.outline[view.features]
         around = [np.roll(region, step, axis) for step in (-2, 2) for axis in (0, 1)]
         pixels[region & ~np.all(around, axis=0)] = to_rgba(OUTLINE_COLOR)
-    axes.imshow(pixels, origin="lower", interpolation="antialiased")
+    add_picture(axes, pixels, corner, size)
     for number, feature in enumerate(overlay.peaks, 1):
         if len(found := np.argwhere(view.features == feature)):
-            mark_peak(axes, number, tuple(found.mean(axis=0)[::-1]))
-    axes.text(0.5 + 0.45 * (1 if view.anterior_right else -1), 0.9, "A", transform=axes.transAxes, ha="center")
-    axes.set_title(view.title, size=8.5, color=SOFT, pad=2, y=1)
-    axes.set_axis_off()
+            mark_peak(axes, number, corner + size * (found.mean(axis=0)[::-1] + 0.5) / (_WIDTH, _HEIGHT))
+    axes.text(*(corner + size * (0.95 if view.anterior_right else 0.05, 0.9)), "A", ha="center")
+    add_title(axes, view.title, corner[0] + size[0] / 2, corner[1] + size[1])
 
 
-def _look(mesh: Mesh, side: str, numbers: Ints) -> list[View]:
+def _look(mesh: Mesh, side: str) -> list[View]:
+    """Give views whose features are the mesh's vertices."""
     points = _smoothed(mesh)
     smooth = replace(mesh, vertices_mm=points.astype(np.float32))
     normals = np.column_stack(
@@ -147,11 +157,11 @@ def _look(mesh: Mesh, side: str, numbers: Ints) -> list[View]:
     for name, (right, up) in _VIEWS[side].items():
         axes = np.array([right, up, np.cross(right, up)])
         screen = (points - (low + high) / 2) @ axes.T / room + (_WIDTH / 2, _HEIGHT / 2, 0)
-        nearest, light = np.full((_HEIGHT, _WIDTH), -1), np.full((_HEIGHT, _WIDTH), np.nan)
+        nearest, light = np.full((_HEIGHT, _WIDTH), -1, np.int32), np.full((_HEIGHT, _WIDTH), np.nan)
         lit = tone * (0.62 + 0.38 * np.abs(normals @ axes[2]))
         _rasterize(screen, mesh.faces, lit, np.full(light.shape, -np.inf), nearest, light)
         title = f"{side}, {name}".lstrip(", ").capitalize()
-        views.append(View(title, right[1] > 0, np.where(nearest >= 0, numbers[nearest], -1), light))
+        views.append(View(title, right[1] > 0, nearest, light))
     return views
 
 

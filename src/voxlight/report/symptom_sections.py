@@ -9,10 +9,11 @@ from matplotlib.patches import Patch
 from numpy.typing import NDArray
 
 from voxlight.data.space import Volume
-from voxlight.report.canvas import PAGE_WIDTH_IN, SOFT, canvas, png
+from voxlight.report.canvas import PAGE_WIDTH_IN, canvas, png
 from voxlight.report.group_figures import COLORS, Scatter, label, scatter_plots, subject_bars
 from voxlight.report.page import Figure, Section, Table
 from voxlight.report.planes import upright
+from voxlight.report.slices import TITLE_IN, add_picture, add_sheet, add_title
 from voxlight.report.wording import ALPHA, p_text, percent
 
 _MOST_REGIONS, _MOST_ROWS = 6, 40
@@ -148,23 +149,21 @@ def anatomy_section(
     if not shown:
         return Section("Regions", f"{text} No voxel is in as many.")
     grey = np.full(len(places), 0.87) if anatomy is None else np.clip(anatomy / (np.quantile(anatomy, 0.99) or 1), 0, 1)
-    with canvas(PAGE_WIDTH_IN, 1.9 * -(-len(shown) // 2) + 0.35) as figure:
-        grid = figure.subplots(-(-len(shown) // 2), 6, squeeze=False).reshape(-1, 3)
-        for axes in grid.flat:
-            axes.set_axis_off()
-        for row, flags, color in zip(grid, shown.values(), COLORS, strict=False):
+    cell, height = np.array([PAGE_WIDTH_IN / 6, 1.9]), 1.9 * -(-len(shown) // 2) + 0.5
+    with canvas(PAGE_WIDTH_IN, height) as figure:
+        axes = add_sheet(figure)
+        for number, (flags, color) in enumerate(zip(shown.values(), COLORS, strict=False)):
             inside = np.flatnonzero(flags)
             middle = inside[np.linalg.norm(places[inside] - places[inside].mean(axis=0), axis=1).argmin()]
             colors = np.where(flags[:, None], to_rgb(color), grey[:, None])
-            for axes, plane in zip(row, view.through(middle), strict=True):
+            for column, plane in enumerate(view.through(middle), 3 * (number % 2)):
                 pixels = np.where(plane.features[..., None] >= 0, colors[plane.features], float(anatomy is None))
-                axes.imshow(
-                    pixels, origin="lower", extent=(0, plane.size_mm[0], 0, plane.size_mm[1]), interpolation="nearest"
-                )
-                axes.set_title(f"{plane.sides[0]}    {plane.title}    {plane.sides[1]}", size=8, color=SOFT, pad=2)
+                size = np.multiply(plane.size_mm, ((cell - (0.1, TITLE_IN)) / plane.size_mm).min())
+                x, y = (column + 0.5) * cell[0], height - (number // 2 + 0.55) * cell[1]
+                add_picture(axes, pixels, (x, y) - size / 2, size)
+                add_title(axes, f"{plane.sides[0]}    {plane.title}    {plane.sides[1]}", x, y + size[1] / 2)
         handles = [Patch(color=color) for color in COLORS[: len(shown)]]
-        figure.legend(handles, [label(name) for name in shown], loc="outside lower center", ncols=min(len(shown), 4))
-        figure.set_layout_engine("constrained")
+        figure.legend(handles, [label(name) for name in shown], loc="lower center", ncols=min(len(shown), 4))
         return Section(
             "Regions", text, [Figure(png(figure), f"The first {_MOST_REGIONS}." * (len(regions) > _MOST_REGIONS))]
         )
