@@ -27,7 +27,10 @@ def as_table(table: pd.DataFrame | Mapping[str, Any], name: str) -> pd.DataFrame
     if frame.columns.has_duplicates:
         repeated = listing(frame.columns[frame.columns.duplicated()])
         raise InputError(f"{name} has more than one column called {repeated}. Rename or remove one.")
-    return frame.mask(frame.isin(MISSING))
+    frame = frame.copy()
+    for key in frame.select_dtypes(exclude=["number", "bool"]):
+        frame[key] = frame[key].mask(frame[key].isin(MISSING))
+    return frame
 
 
 def column(table: pd.DataFrame, name: str, where: str = "the samples") -> pd.Series:

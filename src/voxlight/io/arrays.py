@@ -17,8 +17,9 @@ from voxlight.data.space import Volume
 from voxlight.data.tables import as_text
 from voxlight.io.files import existing_file
 from voxlight.io.images import ImageSource, open_image, read_mask
+from voxlight.io.layout import STANDARD_COLUMNS
 from voxlight.io.matlab import read_mat, texts
-from voxlight.io.tables import STANDARD_COLUMNS, TableSource, read_numbers, read_samples, review_labels
+from voxlight.io.tables import TableSource, read_numbers, read_samples, review_labels
 
 
 def load_array(
@@ -81,7 +82,7 @@ def read_epochs(path: str | os.PathLike[str], variable: str | None) -> np.ndarra
 
 
 def _read_variables(file: Path) -> dict[str, Any]:
-    return _flatten(read_mat(file) if file.suffix.lower() == ".mat" else _read_numpy(file))
+    return _flatten(read_mat(file) if file.suffix.lower() == ".mat" else read_numpy(file))
 
 
 def _pick_array(content: dict[str, Any], variable: str | None, n_axes: int, axes: str, file: Path) -> np.ndarray:
@@ -123,7 +124,7 @@ def _from_table(
         if name not in table:
             raise unknown("column", name, table.columns, str(file))
     features = table.drop(columns=[*{*standard, *columns.values()}])
-    for name, cells in features.items():
+    for name, cells in features.select_dtypes(exclude="number").items():
         words = cells[pd.to_numeric(cells, errors="coerce").isna() & cells.notna() & (cells != "NaN")]
         if len(words):
             raise InputError(
@@ -134,7 +135,8 @@ def _from_table(
     return features.to_numpy(dtype=float), described, list(features)
 
 
-def _read_numpy(file: Path) -> dict[str, Any]:
+def read_numpy(file: Path) -> dict[str, Any]:
+    """Read the arrays of a .npy or .npz file, and never a pickle."""
     try:
         with file.open("rb") as stream:
             content = np.load(stream, allow_pickle=False)

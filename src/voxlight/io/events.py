@@ -7,7 +7,8 @@ from voxlight.data.errors import InputError, unknown
 from voxlight.data.notes import Note, warn
 from voxlight.data.tables import BASELINE, as_text, column
 from voxlight.estimate.hrf import HRF_LENGTH_S
-from voxlight.io.tables import STANDARD_COLUMNS, TableSource, read_table, review_labels, standard_names
+from voxlight.io.layout import STANDARD_COLUMNS
+from voxlight.io.tables import TableSource, read_table, review_labels, standard_names
 
 
 def read_events(source: TableSource, name: str, label: str) -> pd.DataFrame:

@@ -1,7 +1,10 @@
 """Paths as users give them: one or several, missing, or given twice."""
 
+import gzip
 import os
 import re
+import unicodedata
+import zlib
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -10,6 +13,9 @@ import numpy as np
 import pandas as pd
 
 from voxlight.data.errors import InputError
+from voxlight.data.limits import check_memory
+
+_BYTES_PER_BYTE = 8  # of text, its copies, and the table that is made of it
 
 
 def is_path(source: object) -> bool:
@@ -86,3 +92,31 @@ def natural_order(names: Sequence[object]) -> list[int]:
     pieces = [re.split(r"(\d+)", str(name)) for name in names]
     keys = [[int(piece) if i % 2 else piece for i, piece in enumerate(parts)] for parts in pieces]
     return sorted(range(len(names)), key=keys.__getitem__)
+
+
+def read_text(path: Path, name: str) -> str:
+    """Read a UTF-8 text file, which may be gzipped."""
+    zipped = path.suffix.lower() == ".gz"
+    try:
+        size = path.stat().st_size
+        # Deflate shrinks nothing over 1,032 times, so a higher length is that of a file cut short.
+        size = stated if zipped and (stated := stated_gzip_size(path)) <= 1032 * size else size
+        check_memory(
+            _BYTES_PER_BYTE * size, f"Reading {path} ({name})", "Check that it is the right file, or split it."
+        )
+        with (gzip.open if zipped else open)(path, "rt", encoding="utf-8-sig") as file:
+            return unicodedata.normalize("NFC", file.read())
+    except UnicodeDecodeError as error:
+        raise InputError(
+            f"{path} ({name}) is not UTF-8 text: byte {error.start} is {error.object[error.start]:#04x}. "
+            "Save it as xlsx, or as text with the encoding UTF-8."
+        ) from error
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(f"{path} ({name}) cannot be read ({error}). Check the file.") from error
+
+
+def stated_gzip_size(path: Path) -> int:
+    """Give the length with which a gzip file ends: that of its last member, modulo 2³² (RFC 1952)."""
+    with path.open("rb") as file:
+        file.seek(-4, os.SEEK_END)
+        return int.from_bytes(file.read(), "little")

@@ -13,10 +13,10 @@ from voxlight.data.errors import InputError, listing, unknown
 from voxlight.data.notes import Note
 from voxlight.data.patterns import Patterns
 from voxlight.io.estimates import Fit, read_fits
-from voxlight.io.files import as_list, existing_file, existing_folder
+from voxlight.io.files import as_list, existing_file, existing_folder, read_text
 from voxlight.io.masking import MaskSource
 from voxlight.io.meshes import MeshSource
-from voxlight.io.tables import TableSource, read_text
+from voxlight.io.tables import TableSource
 
 
 def load_feat(

@@ -21,7 +21,7 @@ from numpy.typing import NDArray
 from voxlight.data.errors import InputError
 from voxlight.data.space import Volume
 from voxlight.data.surface import Space, Surface
-from voxlight.io.files import as_list, existing_file, is_path, refuse_repeats
+from voxlight.io.files import as_list, existing_file, is_path, refuse_repeats, stated_gzip_size
 from voxlight.io.hemispheres import by_side, pair_hemispheres
 from voxlight.io.surface_files import is_freesurfer_file, is_surface_image, read_surface_file
 from voxlight.io.surfaces import SurfaceImage, surface_difference
@@ -297,12 +297,9 @@ def _check_length(scan: Scan) -> None:
     try:
         size = path.stat().st_size
         if _is_gzip(path):
-            # A gzip file ends with its length modulo 2³² (RFC 1952). Count only where that differs,
-            # as it also does in a sound file of several members.
-            with path.open("rb") as file:
-                file.seek(-4, os.SEEK_END)
-                if int.from_bytes(file.read(), "little") == needed % 2**32:
-                    return
+            # Count only where the stated length differs, as it also does in a sound file of several members.
+            if stated_gzip_size(path) == needed % 2**32:
+                return
             with open_bytes(path) as stream:
                 size = sum(map(len, iter(lambda: stream.read(1 << 22), b"")))
     except READ_ERRORS as error:

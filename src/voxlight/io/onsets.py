@@ -13,9 +13,9 @@ import pandas as pd
 from voxlight.data.errors import InputError, listing, positive_number, unknown
 from voxlight.data.notes import Note, warn
 from voxlight.io.bids import ACQUISITION, entities, stem
-from voxlight.io.files import as_list, existing_file, natural_order, refuse_repeats, refuse_shell_order
+from voxlight.io.files import as_list, existing_file, natural_order, read_text, refuse_repeats, refuse_shell_order
 from voxlight.io.matlab import elements, read_mat, texts
-from voxlight.io.tables import read_numbers, read_text
+from voxlight.io.tables import read_numbers
 
 File: TypeAlias = str | os.PathLike[str]
 LabelledFiles: TypeAlias = File | Sequence[File] | Mapping[str, Any]

@@ -9,7 +9,8 @@ from voxlight.data.errors import InputError, listing
 from voxlight.data.notes import warn
 from voxlight.data.tables import as_text
 from voxlight.io.files import is_path
-from voxlight.io.tables import STANDARD_COLUMNS, TableSource, read_table, review_labels, standard_names
+from voxlight.io.layout import STANDARD_COLUMNS
+from voxlight.io.tables import TableSource, read_table, review_labels, standard_names
 
 
 def load_participants(source: TableSource) -> pd.DataFrame:

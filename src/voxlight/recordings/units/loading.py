@@ -11,7 +11,7 @@ import pandas as pd
 from voxlight.data.errors import InputError, listing, unknown
 from voxlight.data.notes import Note, warn
 from voxlight.data.tables import as_table, as_text
-from voxlight.io.arrays import _read_numpy
+from voxlight.io.arrays import read_numpy
 from voxlight.io.files import as_list, existing_file, is_path, natural_order, refuse_repeats
 from voxlight.io.tables import read_table, review_labels
 from voxlight.io.units.columns import SECONDS, Named, Roles, in_millimetres, name_columns
@@ -135,7 +135,7 @@ def _list_sources(spikes: Any) -> tuple[list[Any], list[Note]]:
 
 def _table(source: Any, name: str) -> pd.DataFrame:
     if is_path(source) and Path(source).suffix.lower() == ".npz":
-        return as_table(_read_numpy(existing_file(source, name)), str(source))
+        return as_table(read_numpy(existing_file(source, name)), str(source))
     return read_table(source, name)
 
 
