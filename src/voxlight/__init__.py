@@ -30,6 +30,8 @@ _HOMES = {
     "load_result": "results.loading",
     "decode": "analyses.decoding",
     "searchlight": "analyses.searchlight",
+    "calibrate": "analyses.calibration",
+    "CalibrationResult": "results.calibration",
     "SVM": "models.svm.model",
     "Ridge": "models.ridge",
     "LDA": "models.ridge",

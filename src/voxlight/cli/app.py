@@ -7,7 +7,7 @@ from pathlib import Path
 from cyclopts import App, Parameter
 
 import voxlight as vx
-from voxlight.cli import bilinear, elimination, rsa, scale, study, units
+from voxlight.cli import bilinear, calibration, elimination, rsa, scale, study, units
 from voxlight.cli.demos import demo
 from voxlight.cli.groups import GroupQuestion, GroupTest, MarkerRecipe, Scores
 from voxlight.cli.inputs import Inputs
@@ -178,5 +178,13 @@ def symptoms(results: list[Path], /, *, scores: Scores, test: GroupTest = _GROUP
 
 
 _OTHERS: tuple[Callable[..., None], ...] = (elimination.eliminate, elimination.shared_areas, bilinear.bilinear)
-for command in (*_OTHERS, *rsa.COMMANDS, *units.COMMANDS, *scale.COMMANDS, *study.COMMANDS, demo):
+for command in (
+    calibration.calibrate,
+    *_OTHERS,
+    *rsa.COMMANDS,
+    *units.COMMANDS,
+    *scale.COMMANDS,
+    *study.COMMANDS,
+    demo,
+):
     app.command(command)

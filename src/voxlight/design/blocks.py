@@ -5,6 +5,8 @@ from numpy.typing import NDArray
 
 from voxlight.design.groups import Groups, crossed, firsts
 
+EVIDENCE_SD = 3
+
 
 def find_blocks(labels: NDArray[np.intp], runs: Groups, order: NDArray[np.intp]) -> Groups:
     """Number each row's block. Where labels do not come in stretches, each row is a block of its own.
@@ -16,7 +18,7 @@ def find_blocks(labels: NDArray[np.intp], runs: Groups, order: NDArray[np.intp])
     """
     labels, runs = labels[order], runs[order]
     task = labels >= 0
-    if not _come_in_stretches(labels[task], runs[task]):
+    if count_repeats(labels[task], runs[task]) <= EVIDENCE_SD:
         return np.arange(len(labels))
     begins = np.append(True, (np.diff(labels) != 0) | (np.diff(runs) != 0))
     starts = np.flatnonzero(begins)
@@ -30,8 +32,8 @@ def find_blocks(labels: NDArray[np.intp], runs: Groups, order: NDArray[np.intp])
     return (np.cumsum(begins) - 1)[np.argsort(order)]
 
 
-def _come_in_stretches(labels: NDArray[np.intp], runs: Groups) -> bool:
-    """Tell whether equal neighbours are over 3 standard deviations more common than in shuffled runs."""
+def count_repeats(labels: NDArray[np.intp], runs: Groups) -> float:
+    """Give the excess of equal neighbours over that of shuffled runs, in standard deviations."""
     runs = crossed(runs)
     cells = crossed(runs, labels)
     c, run_of_cell, n = np.bincount(cells).astype(float), runs[firsts(cells)], np.bincount(runs).astype(float)
@@ -39,4 +41,4 @@ def _come_in_stretches(labels: NDArray[np.intp], runs: Groups) -> bool:
     expected = f2 / n
     variance = expected + (f2**2 - 2 * f3 - 2 * f2) / np.maximum(n * (n - 1), 1) - expected**2
     excess = np.count_nonzero(np.diff(cells) == 0) - expected.sum()
-    return bool(excess > 3 * np.sqrt(max(variance.sum(), 0)) + 1e-6)
+    return float(excess / (np.sqrt(max(variance.sum(), 0)) + 1e-6))

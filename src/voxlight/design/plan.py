@@ -1,7 +1,7 @@
 """The design of a decoding analysis: its classes, folds and labelings, checked before any fitting."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -24,7 +24,7 @@ from voxlight.design.permutations import (
 )
 from voxlight.design.schemes import FoldChoice
 from voxlight.design.splitting import Splitting, count_tests, find_untrained, make_rounds, split_samples
-from voxlight.design.timing import check_timing
+from voxlight.design.timing import alternates, check_timing
 
 MAX_SAMPLES = 10_000
 MAX_PERMUTATIONS = 100_000
@@ -58,6 +58,8 @@ class Design:
     level_names: list[str]
     labelings: Labelings
     """The distinct labelings. The first is the true one."""
+    exchanges: list[Exchange]
+    """The shuffle of each null hypothesis."""
     nulls: list[Rows]
     """The labelings of each null hypothesis, with repeats. There is one hypothesis, or one for each level."""
     rounds: list[Round]
@@ -73,6 +75,13 @@ class Design:
     def counts(self) -> pd.DataFrame:
         """The number of samples of each class in each run."""
         return count_samples(self.layout, self.classes.text)
+
+    def redrawn(self, rng: np.random.Generator) -> "Design":
+        """Give the same design with other random labelings."""
+        labelings, nulls = _draw(self.exchanges, self.layout, self.settings["n_permutations"], rng)
+        rounds = make_rounds(self.layout, self.splitting, self.levels, labelings, self.settings["seed"])
+        _check_folds(rounds, labelings, self.classes, self.layout)
+        return replace(self, labelings=labelings, nulls=nulls, rounds=rounds)
 
 
 def count_samples(layout: Layout, names: list[str]) -> pd.DataFrame:
@@ -95,11 +104,9 @@ def plan(samples: pd.DataFrame, question: Question) -> Design:
     rounds = make_rounds(layout, splitting, levels, true, seed)
     _check_folds(rounds, true, classes, layout)
 
-    exchanges = _plan_exchanges(layout, splitting, levels, question.shuffle, n_permutations)
-    rng = np.random.default_rng(seed)
-    draws = [exchange.draw(layout.codes, n_permutations, rng) for exchange in exchanges]
-    labelings, numbers = merge_renamings(np.vstack([true, *draws]))
-    nulls = np.split(numbers[1:], np.cumsum([len(each) for each in draws])[:-1])
+    shuffle, order_notes = _choose_shuffle(layout, question)
+    exchanges = _plan_exchanges(layout, splitting, levels, shuffle, n_permutations)
+    labelings, nulls = _draw(exchanges, layout, n_permutations, np.random.default_rng(seed))
     if len(labelings) > 1:
         rounds = make_rounds(layout, splitting, levels, labelings, seed)
         _check_folds(rounds, labelings, classes, layout)
@@ -127,11 +134,18 @@ def plan(samples: pd.DataFrame, question: Question) -> Design:
         levels,
         level_names,
         labelings,
+        exchanges,
         nulls,
         rounds,
         settings,
-        (*notes, *check_timing(layout)),
+        (*notes, *order_notes, *check_timing(layout)),
     )
+
+
+def _draw(exchanges: list[Exchange], layout: Layout, n: int, rng: np.random.Generator) -> tuple[Labelings, list[Rows]]:
+    draws = [exchange.draw(layout.codes, n, rng) for exchange in exchanges]
+    labelings, numbers = merge_renamings(np.vstack([layout.codes.astype(np.int16), *draws]))
+    return labelings, np.split(numbers[1:], np.cumsum([len(each) for each in draws])[:-1])
 
 
 def _levels(layout: Layout, across: str | None) -> tuple[Groups, list[str]]:
@@ -179,6 +193,16 @@ def _check_folds(rounds: Sequence[Round], labelings: Labelings, classes: Classes
             "Under some permutations a class would be missing from a training set, or from all test sets. "
             "Use more folds or folds of whole runs, choose another shuffle=, or give n_permutations=0."
         )
+
+
+def _choose_shuffle(layout: Layout, question: Question) -> tuple[str | None, list[Note]]:
+    if question.shuffle is not None or not question.n_permutations or not alternates(layout):
+        return question.shuffle, []
+    text = (
+        "Close trials seldom repeat their class, so their order is not random, and shuffling them would give too "
+        "many false positives. The classes were renamed in each run instead. shuffle='samples' overrides this."
+    )
+    return "classes", [Note("choice", "Order of conditions", text)]
 
 
 def _plan_exchanges(
