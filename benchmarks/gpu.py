@@ -1,14 +1,23 @@
 """Time whole-brain permutation searchlights on a GPU, and compare their predictions with the CPU's.
 
 python benchmarks/gpu.py [--centers 50000] [--permutations 1000] [CASE ...]
+
+The share of peak counts only the SVM's useful operations: 2m² for each iteration of each pair of classes with m
+samples, with as many iterations as the CPU's solver takes. The peak is a large float32 product on the same card.
+The exit status is 1 if a target for 50,000 centres and 1,000 permutations is missed.
 """
 
 import argparse
 import logging
 import os
+import sys
+from functools import partial
+from math import comb
+from unittest.mock import patch
 
 import numpy as np
 import torch
+from printing import MISSED, header, held, row
 from scipy.spatial import KDTree
 from workloads import VOXEL_MM, middle, simulated, timed
 
@@ -20,8 +29,10 @@ from voxlight.engine.sources import regions
 from voxlight.models.base import predict
 from voxlight.models.gpu import scoring
 from voxlight.models.gpu.device import open_device
+from voxlight.models.svm import model as svm
 
 RADIUS_MM = 3 * VOXEL_MM
+TARGETS_S = {"2x1": 10, "2x4": 45, "8x1": 120}
 CASES = {
     "2x1": ("svm", (1, 1)),
     "2x4": ("svm", (4, 4)),
@@ -60,7 +71,33 @@ def agreement(patterns, name, n_permutations):
     return np.concatenate(same).mean()
 
 
-def measure(case, n_centers, n_permutations):
+def peak_rate(side=8192):
+    """Give the operations in a second of a large float32 product."""
+    square = torch.rand(side, side, device=find_gpu())
+    return 2 * side**3 / min(timed(lambda: (square @ square)[0, 0].item()) for _ in range(4))
+
+
+def operations(patterns, n_permutations):
+    """Count the SVM's useful operations in one sphere. Every pair of classes is taken to need the first's."""
+    solve, counts = svm.solve_in_panel, []
+
+    def counted(grams, *rest):
+        counts.append(2 * grams.n**2 * solve(grams, *rest))
+
+    search = partial(vx.searchlight, patterns, radius_mm=RADIUS_MM, centers=middle(patterns, 4), classes=[0, 1])
+    n_pairs = comb(patterns.samples["condition"].nunique(), 2)
+    merge = svm.merge_twins if n_pairs == 1 else every_labeling
+    with patch.object(svm, "solve_in_panel", counted), patch.object(svm, "merge_twins", merge):
+        n_labelings = len(search(n_permutations=n_permutations).null_max) + 1
+    return sum(counts) / 4 / n_labelings * (n_permutations + 1) * n_pairs
+
+
+def every_labeling(labels):
+    """Solve alike labelings apart, as is done with several classes."""
+    return labels, np.arange(len(labels))
+
+
+def measure(case, n_centers, n_permutations, peak):
     model, counts = CASES[case]
     patterns, results = whole_spheres(counts, n_centers), []
 
@@ -74,18 +111,19 @@ def measure(case, n_centers, n_permutations):
     cpu = seconds(few, "cpu") * n_centers / few
     torch.cuda.reset_peak_memory_stats()
     gpu, maps = seconds(n_centers, "cuda"), results[-1]
-    cells = (
+    target = TARGETS_S.get(case) if (n_centers, n_permutations) == (50_000, 1000) else None
+    row(
         f"{model}, {len(counts)} × {counts[0]} × 12",
         f"{np.nanmean(maps.size):.0f}",
         f"{len(maps.null_max)}",
-        f"{gpu:.1f}",
+        f"{gpu:.1f}" if target is None else held(case, f"{gpu:.1f} ({target})", gpu < target),
+        f"{n_centers * operations(patterns, n_permutations) / gpu / peak:.1%}" if model == "svm" else "",
         f"{first:.1f}",
         f"{cpu:.0f} (from {few:,})",
         f"{100 * agreement(patterns, model, n_permutations):.3f}",
         f"{maps.settings['n_unconverged']}",
         f"{torch.cuda.max_memory_allocated() / 2**30:.1f}",
     )
-    print("|", " | ".join(cells), "|", flush=True)
 
 
 def main():
@@ -99,10 +137,15 @@ def main():
     except vx.InputError as error:
         parser.exit(1, f"{error}\n")
     logging.getLogger("voxlight").setLevel(logging.WARNING)
-    print(f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}, {os.cpu_count()} CPU cores")
-    print("| Case | Voxels | Permutations | GPU, s | First call, s | CPU, s (centres) | Equal, % | Unconverged | GiB |")
+    peak = peak_rate()
+    print(
+        f"{torch.cuda.get_device_name()}, {peak / 1e12:.1f} TFLOP/s, PyTorch {torch.__version__}, {os.cpu_count()} cores"
+    )
+    timings = "GPU, s (target)", "Share of peak", "First call, s", "CPU, s (centres)"
+    header("Case", "Voxels", "Permutations", *timings, "Equal, %", "Unconverged", "GiB")
     for case in options.cases:
-        measure(case, options.centers, options.permutations)
+        measure(case, options.centers, options.permutations, peak)
+    sys.exit(f"Missed: {', '.join(MISSED)}" if MISSED else 0)
 
 
 if __name__ == "__main__":
