@@ -14,11 +14,11 @@ from voxlight.data.errors import InputError, listing, unknown
 from voxlight.data.notes import Note, warn
 from voxlight.data.origins import Sources
 from voxlight.data.patterns import Patterns
-from voxlight.data.tables import BASELINE, RUN_KEY, as_text, column, complete
+from voxlight.data.tables import BASELINE, as_text, column, group_numbers
 from voxlight.estimate.smoothing import check_smoothing, smooth
 from voxlight.io.output import Folder, write_folder
 from voxlight.io.output_formats import json_bytes, map_files, tsv_bytes
-from voxlight.jit.vectors import Floats
+from voxlight.jit.vectors import Floats, Ints
 from voxlight.recordings.deconvolution import fit_contrast
 from voxlight.recordings.series import Series
 from voxlight.results.versions import software_versions
@@ -189,8 +189,8 @@ def _of_series(
 def _of_patterns(patterns: Patterns, weights: dict[str, float], target: str, fwhm_mm: float | None) -> Contrast:
     if fwhm_mm is not None:
         check_smoothing(fwhm_mm, patterns.space)
-    labels = column(patterns.samples, target)
-    by_run, notes = _run_weights(patterns.samples, labels.map(as_text, na_action="ignore"), weights)
+    labels, runs = column(patterns.samples, target).map(as_text, na_action="ignore"), group_numbers(patterns.samples)
+    by_run, notes = _run_weights(runs, labels, weights)
     # Samples outside the contrast must not bring in their missing values.
     effects = np.array([own[own != 0] @ patterns.data[own != 0] for own in by_run])
     text = f"The contrast was taken in each of {len(by_run)} runs, and tested by a t test over the runs."
@@ -200,30 +200,20 @@ def _of_patterns(patterns: Patterns, weights: dict[str, float], target: str, fwh
     effects[:, ~np.isfinite(effects).all(axis=0)] = np.nan
     error = (effects - effects[0]).std(axis=0, ddof=1) / np.sqrt(len(effects))
     used = by_run.any(axis=0)
-    counts = {label: int((labels[used].map(as_text) == label).sum()) for label in weights}
+    counts = {label: int((labels[used] == label).sum()) for label in weights}
     # Estimates from one run share its noise, so all samples of a run that was used count as used.
-    sources = Sources(patterns.sources.marks, patterns.sources.rows[_in_runs_of(patterns.samples, used)])
+    sources = Sources(patterns.sources.marks, patterns.sources.rows[np.isin(runs, runs[used])])
     notes = [*patterns.notes, Note("method", "contrast", text), *notes]
     described = str(labels.name), weights, counts, patterns.space, sources, tuple(notes)
     return Contrast(effects.mean(axis=0), error, len(effects) - 1.0, *described)
 
 
-def _runs(samples: pd.DataFrame) -> Any:
-    complete(samples, "run")
-    keys = [key for key in RUN_KEY if key in samples]
-    return samples[keys].map(as_text).groupby(keys, sort=False).ngroup().to_numpy()
-
-
-def _in_runs_of(samples: pd.DataFrame, flags: Any) -> Any:
-    return np.isin(_runs(samples), _runs(samples)[flags])
-
-
-def _run_weights(samples: pd.DataFrame, labels: pd.Series, weights: dict[str, float]) -> tuple[Floats, list[Note]]:
+def _run_weights(runs: Ints, labels: pd.Series, weights: dict[str, float]) -> tuple[Floats, list[Note]]:
     """Give the weight of each sample in the contrast of each run that has all its labels."""
     for label in weights:
         if not (labels == label).any():
             raise unknown("label", label, labels.dropna().unique(), f"column {labels.name!r}")
-    runs, has = _runs(samples), np.array([labels == label for label in weights])
+    has = np.array([labels == label for label in weights])
     each = (has & (runs == run) for run in np.unique(runs))
     rows = [list(weights.values()) / own.sum(axis=1) @ own for own in each if own.any(axis=1).all()]
     if len(rows) < _MIN_RUNS:

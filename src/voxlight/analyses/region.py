@@ -14,7 +14,6 @@ from voxlight.data.errors import InputError, whole_number
 from voxlight.data.joining import same_grid
 from voxlight.data.origins import Selection
 from voxlight.data.surface import Space
-from voxlight.design.neighborhoods import touching
 from voxlight.io.images import open_image, read_mask
 from voxlight.io.output import Folder
 
@@ -76,15 +75,16 @@ class Region:
             if not resample:
                 return cls._of(space, mask.flags_in(space), *mask._record)
             mask = region_image(mask.space, mask.selected, *mask._record)
-        flags = read_mask(mask, space, "region", resample=resample)[space.mask]
-        origin, selections = read_record(open_image(mask, "region"), space)
+        scan = open_image(mask, "region")
+        flags = read_mask(scan, space, "region", resample=resample)[space.mask]
+        origin, selections = read_record(scan, space)
         return cls._of(space, flags, f"{origin}, resampled by nearest neighbour" if resample else origin, selections)
 
     @classmethod
-    def from_atlas(cls, like: Any, atlas: Any, labels: Any, *, resample: bool = False) -> "Region":
+    def from_atlas(cls, like: Any, atlas: Any, parcels: Any, *, resample: bool = False) -> "Region":
         """Take the parcels of an atlas that have some numbers or, in a surface's label table, names."""
         space = choices.space_of(like)
-        return cls._of(space, *choices.parcels(space, atlas, labels, resample))
+        return cls._of(space, *choices.parcels(space, atlas, parcels, resample))
 
     @classmethod
     def top(
@@ -195,9 +195,7 @@ class Region:
 
     def dilate(self, steps: int = 1) -> "Region":
         """Add the features that touch the region, some number of times. One voxel becomes a cube of 27."""
-        flags, graph = self.flags_in(self.space), touching(self.space, np.arange(self.space.n_features))
-        for _ in range(whole_number("steps", steps, 1, 1000)):
-            flags[graph.indices[np.repeat(flags, graph.sizes)]] = True
+        flags = choices.dilated(self.space, self.selected, whole_number("steps", steps, 1, 1000))
         return self._of(self.space, flags, f"[{self.origin}] dilated {steps} times", self.selections)
 
     def overlap(self, other: Any) -> Overlap:

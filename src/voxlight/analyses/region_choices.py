@@ -2,6 +2,7 @@
 
 import heapq
 from dataclasses import dataclass, replace
+from functools import reduce
 from numbers import Real
 from typing import Any
 
@@ -47,8 +48,8 @@ def space_of(like: Any) -> Space:
             f"A region needs a voxel grid or a surface, which this {type(like).__name__} lacks. "
             "Give a Series, Patterns that were read from images, or a mask image."
         )
-    grid = open_image(like, "mask").grid
-    return replace(grid, mask=read_mask(like, grid))
+    scan = open_image(like, "mask")
+    return replace(scan.grid, mask=read_mask(scan, scan.grid))
 
 
 def sphere(space: Space, centers_mm: Any, radius_mm: float) -> Choice:
@@ -59,7 +60,7 @@ def sphere(space: Space, centers_mm: Any, radius_mm: float) -> Choice:
         distances = _distances(space, point)
         if distances.min() > radius * (1 + _TOLERANCE):
             raise _outside(point, distances)
-        flags |= _ball(space, point, radius)
+        flags |= _ball(space, distances, radius)
     shape = "a sphere" if isinstance(space, Volume) else "a geodesic disc"
     return flags, f"{shape} of radius {radius:g} mm around {_spell(points)}"
 
@@ -80,6 +81,22 @@ def cube(space: Space, centers_mm: Any, side: int) -> Choice:
     return flags, f"a cube of {side} × {side} × {side} voxels around {_spell(points)}"
 
 
+def dilated(space: Space, selected: NDArray[np.bool_], steps: int) -> NDArray[np.bool_]:
+    """Flag the features that lie within some steps, through the mask, of those selected."""
+    if isinstance(space, Volume):
+        from scipy.ndimage import binary_dilation, find_objects
+
+        (tight,) = find_objects(selected.view(np.uint8))
+        box = tuple(slice(max(own.start - steps, 0), own.stop + steps) for own in tight)
+        grown = selected.copy()
+        grown[box] = binary_dilation(selected[box], np.ones((3, 3, 3)), steps, space.mask[box])
+        return grown[space.mask]
+    flags, graph = selected[space.mask], touching(space, np.arange(space.n_features))
+    for _ in range(steps):
+        flags[graph.indices[np.repeat(flags, graph.sizes)]] = True
+    return flags
+
+
 def read_atlas(space: Space, atlas: Any, resample: bool = False) -> tuple[Floats, dict[int, str]]:
     """Give the atlas's value at each feature, and the names in its label table, if it has one."""
     scan = open_image(atlas, "atlas")
@@ -90,21 +107,21 @@ def read_atlas(space: Space, atlas: Any, resample: bool = False) -> tuple[Floats
     return np.nan_to_num(values.astype(float)), names
 
 
-def parcels(space: Space, atlas: Any, labels: Any, resample: bool) -> Choice:
+def parcels(space: Space, atlas: Any, chosen: Any, resample: bool) -> Choice:
     """Choose some parcels of an atlas."""
-    values, names = read_atlas(space, atlas, resample)
+    scan = open_image(atlas, "atlas")
+    values, names = read_atlas(space, scan, resample)
     if np.abs(values - values.round()).max() > 1e-3:
         raise InputError(f"The atlas holds {listing(np.unique(values), 6)}. Give one of whole numbers.")
     present = [int(number) for number in np.unique(values.round()) if number]
     known = {names[n]: n for n in present if n in names} | {str(number): number for number in present}
-    wanted = [as_text(label) for label in np.atleast_1d(labels)]
+    wanted = [as_text(label) for label in np.atleast_1d(chosen)]
     for label in wanted:
         if label not in known:
             raise unknown("parcel", label, known, "the atlas, within the mask")
-    path = open_image(atlas, "atlas").path
     how = ", resampled by nearest neighbour" if resample else ""
     flags = np.isin(values.round(), [known[label] for label in wanted])
-    return flags, f"parcels {listing(wanted)} of {path.name if path else 'an atlas'}{how}"
+    return flags, f"parcels {listing(wanted)} of {scan.path.name if scan.path else 'an atlas'}{how}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -160,6 +177,8 @@ def top(heights: Heights, k: int, contiguous: bool) -> Choice:
     """Choose the k highest features, or grow a cluster of k from the highest."""
     usable = np.flatnonzero(np.isfinite(heights.values))
     k = whole_number("k", k, 1, len(usable))
+    if not contiguous:
+        usable = usable[heights.values[usable] >= np.partition(heights.values[usable], -k)[-k]]
     order = usable[np.argsort(-heights.values[usable], kind="stable")]
     ranks = _grow(heights.space, order, k) if contiguous else list(range(k))
     what = "contiguous features grown from the peak of" if contiguous else "features with the highest"
@@ -178,7 +197,7 @@ def square(heights: Heights, side_voxels: int, n_slices: int) -> Choice:
         (side, side, whole_number("n_slices", n_slices, 1, np.size(sums, 2))),
     )
     for axis, length in enumerate(box):
-        sums = sliding_window_view(sums, length, axis).sum(axis=-1)
+        sums = reduce(np.add, np.moveaxis(sliding_window_view(sums, length, axis), -1, 0))
     if not sums.max() > 0:
         raise InputError(f"No square has a positive mean of {heights.name}. Check the order of the conditions.")
     places = space.voxels - np.unravel_index(sums.argmax(), sums.shape)
@@ -208,7 +227,7 @@ def cluster(heights: Heights, p: Any, threshold: Any, near_mm: Any, radius_mm: f
     flags, text = np.isin(np.arange(len(heights.values)), members), f"{which} in {heights.name} at {rule}"
     if radius_mm is None:
         return flags, f"{text}, with its peak at {_spell([peak])}"
-    flags &= _ball(heights.space, peak, positive_number("radius_mm", radius_mm))
+    flags &= _ball(heights.space, _distances(heights.space, peak), positive_number("radius_mm", radius_mm))
     return flags, f"{text}, within {radius_mm:g} mm of its peak at {_spell([peak])}"
 
 
@@ -238,8 +257,8 @@ def _grow(space: Space, order: NDArray[np.intp], k: int) -> list[int]:
     return taken
 
 
-def _ball(space: Space, point: Floats, radius_mm: float) -> NDArray[np.bool_]:
-    distances, features = _distances(space, point), np.arange(space.n_features)
+def _ball(space: Space, distances: Floats, radius_mm: float) -> NDArray[np.bool_]:
+    features = np.arange(space.n_features)
     if isinstance(space, Volume):
         return distances <= radius_mm * (1 + _TOLERANCE)
     return np.isin(
@@ -250,7 +269,8 @@ def _ball(space: Space, point: Floats, radius_mm: float) -> NDArray[np.bool_]:
 def _distances(space: Space, point: Floats) -> Floats:
     if isinstance(space, Surface) and not space.has_meshes:
         raise InputError("The vertices have no coordinates. Load the data with mesh= (--mesh).")
-    return np.linalg.norm(space.coordinates_mm - point, axis=1)
+    steps = space.coordinates_mm - point
+    return np.sqrt(np.einsum("fa,fa->f", steps, steps))
 
 
 def _points(name: str, value: Any, *, several: bool = True) -> Floats:

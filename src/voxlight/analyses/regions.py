@@ -15,7 +15,7 @@ from voxlight.data.notes import Note, warn
 from voxlight.data.patterns import Patterns
 from voxlight.data.subsets import choose_features
 from voxlight.data.surface import Surface
-from voxlight.data.tables import BASELINE, as_text
+from voxlight.data.tables import as_text, is_task
 from voxlight.design.groups import members
 from voxlight.io.atlases import AtlasFiles, is_surface_atlas, read_surface_atlas
 from voxlight.io.images import open_image
@@ -62,8 +62,7 @@ def find_region(mask: Any, patterns: Patterns, name: str) -> tuple[Ints, list[No
         grid = replace(_space(patterns), mask=np.ones_like(_space(patterns).mask))
         mask = Region.from_mask(grid, mask)
         plain = mask.origin.startswith(("a mask", "the mask"))
-    labels = patterns.samples.get("condition")
-    task = slice(None) if labels is None else (labels.notna() & (labels != BASELINE)).to_numpy()
+    task = is_task(patterns.samples)
     sources, samples = replace(patterns.sources, rows=patterns.sources.rows[task]), patterns.samples[task]
     features, notes = choose_features(mask, patterns.features, patterns.space, sources, samples, name)
     return features, [] if plain else notes

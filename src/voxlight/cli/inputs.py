@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from cyclopts import Parameter
 
 import voxlight as vx
-from voxlight.cli.estimation import Estimation
+from voxlight.cli.estimation import Estimation, flag
 from voxlight.cli.formats import Estimates, Preprocessing, Runs, Timing, given, labelled
 from voxlight.cli.options import INPUT, SERIES, Files, Names
 from voxlight.data.errors import InputError
@@ -97,18 +97,18 @@ class Inputs:
         if kind not in ("bold", "bids"):
             flags += [*given(self.preprocessing), *self.estimation.keywords()]
         if needless := [name for name in flags if name not in _TAKES[kind]]:
-            raise InputError(f"{_flag(needless[0])} does not apply to --{kind}. Remove it.")
+            raise InputError(f"{flag(needless[0])} does not apply to --{kind}. Remove it.")
         labels = [name for name in _LABELS if name in flags]
         if kind == "bold" and len(labels) > 1:
-            raise InputError(f"{_flag(labels[1])} does not apply beside {_flag(labels[0])}. Give one of them.")
+            raise InputError(f"{flag(labels[1])} does not apply beside {flag(labels[0])}. Give one of them.")
         if kind == "bold" and not labels:
-            others = ", ".join(map(_flag, _LABELS[1:]))
+            others = ", ".join(map(flag, _LABELS[1:]))
             raise InputError(f"--bold needs --events, which gives the labels. Add it, or one of {others}.")
         if kind == "betas" and not labels:
             raise InputError("--betas needs --samples, which gives the labels. Add it.")
         for name, partner in _NEEDS.items():
             if name in flags and partner not in flags:
-                raise InputError(f"{_flag(name)} does not apply without {_flag(partner)}. Remove it.")
+                raise InputError(f"{flag(name)} does not apply without {flag(partner)}. Remove it.")
 
     def patterns(self, conditions: Collection[str]) -> "Patterns":
         """Read the files. Time series get an estimate for each trial, and for rest if it is in conditions."""
@@ -148,7 +148,3 @@ class Inputs:
         if self.timing.afni_events:
             options["timing"] = labelled(self.timing.afni_events)
         return getattr(vx, "load_patterns" if kind == "betas" else f"load_{kind}")(getattr(self, kind), **options)
-
-
-def _flag(name: str) -> str:
-    return "--" + name.replace("_", "-")

@@ -44,13 +44,14 @@ def join_samples(parts: Sequence[Any]) -> dict[str, Any]:
     shared = [name for name in first.features if all(_equal(first.features, part.features, name) for part in parts)]
     starts = np.cumsum([0, *(len(part.sources.marks) for part in parts)])
     rows = np.concatenate([part.sources.rows + start for part, start in zip(parts, starts, strict=False)])
+    data, own_marks = np.vstack([part.data for part in parts]), all(part.sources.marks is part.data for part in parts)
     return {
-        "data": np.vstack([part.data for part in parts]),
+        "data": data,
         "samples": samples,
         "features": first.features[shared] if shared else None,
         "space": first.space,
         "notes": (*_all_notes(parts), *_note_shared_runs(parts)),
-        "sources": Sources(np.vstack([part.sources.marks for part in parts]), rows),
+        "sources": Sources(data if own_marks else np.vstack([part.sources.marks for part in parts]), rows),
     }
 
 
@@ -104,7 +105,7 @@ def _refuse_copies(parts: Sequence[Any]) -> None:
     for number, part in enumerate(parts):
         for row, values in enumerate(part.data):
             # Sparse counts can be equal by chance, but measurements cannot.
-            if (values % 1 > 0).any() and (other := seen.setdefault(hash(values.tobytes()), number)) != number:
+            if (other := seen.setdefault(hash(values.tobytes()), number)) != number and (values % 1 > 0).any():
                 raise InputError(f"Sample {row} of part {number} is also in part {other}. Give each sample once.")
 
 

@@ -14,7 +14,7 @@ from voxlight.data.notes import Note
 from voxlight.data.origins import Sources
 from voxlight.data.subsets import choose_features, choose_rows
 from voxlight.data.surface import Space
-from voxlight.data.tables import RUN_KEY, as_table, as_text, complete
+from voxlight.data.tables import as_table, group_numbers
 
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)
@@ -98,10 +98,10 @@ class Patterns:
         for name, kept, n in zip(("samples", "features"), (rows, columns), self.data.shape, strict=True):
             if len(kept) < n:
                 notes.append(Note("method", "Selection", f"Of {n:,} {name}, {len(kept):,} were kept."))
-        data = self.data[np.ix_(rows, columns)]
+        data = self.data[rows] if len(columns) == self.data.shape[1] else self.data[np.ix_(rows, columns)]
         wanted, numbers = np.unique(used.rows, return_inverse=True)
         sources = None if used.marks is self.data else Sources(used.marks[np.ix_(wanted, columns)], numbers)
-        space = self.space and self.space.subset(np.isin(np.arange(len(self.features)), columns))
+        space = self.space and self.space.subset(np.bincount(columns, minlength=len(self.features)))
         notes = [*self.notes, *notes]
         return Patterns(data, table, self.features.iloc[columns], space=space, notes=notes, sources=sources)
 
@@ -137,15 +137,9 @@ class Patterns:
         >>> Patterns([[1], [3], [10], [20]], {"run": [1, 1, 2, 2]}).center().data.ravel().tolist()
         [-1.0, 1.0, -5.0, 5.0]
         """
-        complete(self.samples, by)
-        keys = [key for key in RUN_KEY if key in self.samples] if by == "run" else [by]
-        data = np.empty_like(self.data)
-        for rows in self.samples[keys].map(as_text).groupby(keys, dropna=False).indices.values():
-            own = self.data[rows].astype(np.float64)
-            finite = np.isfinite(own)
-            # Measured from its own highest value, a constant becomes exactly 0.
-            own -= np.where(finite.any(axis=0), own.max(axis=0, where=finite, initial=-np.inf), 0)
-            data[rows] = own - own.sum(axis=0, where=finite) / np.maximum(finite.sum(axis=0), 1)
+        groups, data = group_numbers(self.samples, by), np.empty_like(self.data)
+        for group in range(groups.max() + 1):
+            data[groups == group] = _centered(self.data[groups == group].astype(np.float64, copy=False))
         note = Note("method", "Centring", f"Each feature's mean within each {by} was subtracted.")
         notes = (*self.notes, note)
         return Patterns(data, self.samples, self.features, space=self.space, notes=notes, sources=self.sources)
@@ -170,6 +164,17 @@ def _as_matrix(data: ArrayLike) -> NDArray[np.floating]:
             "or read images with load_patterns."
         )
     return np.asarray(np.ma.filled(values, np.nan))
+
+
+def _centered(values: NDArray[np.floating]) -> NDArray[np.floating]:
+    """Subtract each column's mean in place. Measured from one of its own values, a constant becomes exactly 0."""
+    if (finite := np.isfinite(values)).all():
+        values -= values[0].copy()
+        values -= values.mean(axis=0)
+    else:
+        values -= np.where(finite.any(axis=0), values.max(axis=0, where=finite, initial=-np.inf), 0)
+        values -= values.sum(axis=0, where=finite) / np.maximum(finite.sum(axis=0), 1)
+    return values
 
 
 def _describe(n_features: int, space: Space | None) -> pd.DataFrame:

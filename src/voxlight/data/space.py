@@ -32,7 +32,7 @@ class Volume:
     @property
     def n_features(self) -> int:
         """The number of voxels in the mask."""
-        return len(self.voxels)
+        return int(np.count_nonzero(self.mask))
 
     @property
     def coordinates_mm(self) -> NDArray[np.float64]:

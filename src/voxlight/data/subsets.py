@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from voxlight.data.errors import InputError, unknown
 from voxlight.data.notes import Note
 from voxlight.data.origins import Sources, check_independence
-from voxlight.data.tables import as_text, column
+from voxlight.data.tables import as_text, column, text_codes
 
 
 def choose_rows(chosen: Any, table: pd.DataFrame, noun: str, name: str = "") -> NDArray[np.intp]:
@@ -21,7 +21,8 @@ def choose_rows(chosen: Any, table: pd.DataFrame, noun: str, name: str = "") -> 
     """
     n, name = len(table), name or f"The choice of {noun}s"
     if chosen is None or isinstance(chosen, slice):
-        flags = np.isin(np.arange(n), np.arange(n)[chosen or slice(None)])
+        flags = np.zeros(n, bool)
+        flags[chosen or slice(None)] = True
     elif isinstance(chosen, Mapping):
         flags = np.ones(n, bool)
         for key, wanted in chosen.items():
@@ -58,10 +59,10 @@ def choose_features(
 
 
 def _has_values(table: pd.DataFrame, key: str, wanted: Any, name: str) -> NDArray[np.bool_]:
-    values = column(table, key, f"the {name}").map(as_text, na_action="ignore")
+    codes, known = text_codes(column(table, key, f"the {name}"))
     listed = [wanted] if isinstance(wanted, str) or not isinstance(wanted, Iterable) else wanted
-    texts, known = [as_text(value) for value in listed], values.dropna().unique().tolist()
+    texts, numbers = [as_text(value) for value in listed], {text: i for i, text in enumerate(known)}
     for text in texts:
-        if text not in known:
+        if text not in numbers:
             raise unknown("value", text, known, f"column {key!r}")
-    return values.isin(texts).to_numpy()
+    return np.isin(codes, [numbers[text] for text in texts])

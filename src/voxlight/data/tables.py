@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from voxlight.data.errors import InputError, listing, unknown
 
@@ -21,15 +22,16 @@ def as_table(table: pd.DataFrame | Mapping[str, Any], name: str) -> pd.DataFrame
         # pandas would align Series on their indices, and so reorder rows.
         table = {key: item.array if isinstance(item, pd.Series) else item for key, item in table.items()}
     try:
-        frame = pd.DataFrame(table).reset_index(drop=True).rename(columns=str)
+        frame = pd.DataFrame(table, copy=True)
     except ValueError as error:
         raise InputError(f"{name} is not a table ({error}). Give columns of one length.") from error
+    frame.index, frame.columns = pd.RangeIndex(len(frame)), pd.Index([*map(str, frame.columns.tolist())], dtype=str)
     if frame.columns.has_duplicates:
         repeated = listing(frame.columns[frame.columns.duplicated()])
         raise InputError(f"{name} has more than one column called {repeated}. Rename or remove one.")
-    frame = frame.copy()
-    for key in frame.select_dtypes(exclude=["number", "bool"]):
-        frame[key] = frame[key].mask(frame[key].isin(MISSING))
+    for key in frame.columns[[dtype.kind not in "biufmM" for dtype in frame.dtypes]]:
+        if (missing := frame[key].isin(MISSING)).any():
+            frame[key] = frame[key].mask(missing)
     return frame
 
 
@@ -63,9 +65,45 @@ def as_text(value: object) -> str:
     return str(value)
 
 
+def as_numbers(values: pd.Series) -> NDArray[np.float64]:
+    """Give a column as numbers, with NaN for what is missing or is not one."""
+    numbers = values if values.dtype.kind in "biuf" else pd.to_numeric(values.astype(object), errors="coerce")
+    return numbers.to_numpy(float, na_value=np.nan)
+
+
+def text_codes(values: pd.Series) -> tuple[NDArray[np.intp], list[str]]:
+    """Number the labels as `as_text` spells them, by first appearance, and list them. A missing one is -1.
+
+    >>> codes, labels = text_codes(pd.Series(["1", None, 1.0, "a"]))
+    >>> codes.tolist(), labels
+    ([0, -1, 0, 1], ['1', 'a'])
+    """
+    codes, distinct = pd.factorize(values)
+    labels: dict[str, int] = {}
+    merged = [labels.setdefault(as_text(value), len(labels)) for value in distinct]
+    return codes if len(labels) == len(merged) else np.array([*merged, -1])[codes], list(labels)
+
+
+def group_numbers(samples: pd.DataFrame, by: str = "run") -> NDArray[np.intp]:
+    """Number the values of a column that has one in every row. Runs of different subjects or sessions differ."""
+    numbers = text_codes(complete(samples, by))[0]
+    for key in RUN_KEY[:-1] if by.casefold() == "run" else ():
+        if key in samples:
+            numbers = pd.factorize(numbers * (len(samples) + 1) + text_codes(samples[key])[0] + 1)[0]
+    return numbers
+
+
+def is_task(table: pd.DataFrame) -> NDArray[np.bool_]:
+    """Mark the rows whose ``condition``, if there is such a column, is neither missing nor the baseline."""
+    if "condition" not in table:
+        return np.ones(len(table), bool)
+    labels = table["condition"].to_numpy(object, na_value=BASELINE)
+    return np.asarray(labels != BASELINE)
+
+
 def as_regressors(values: pd.Series) -> np.ndarray:
     """Give a column of numbers as it is, and one of text as an indicator for each value."""
-    numbers = pd.to_numeric(values.astype(object), errors="coerce").to_numpy(float, na_value=np.nan)
+    numbers = as_numbers(values)
     if isinstance(values.dtype, pd.CategoricalDtype) or np.isnan(numbers).all():
         numbers = np.where(values.isna(), np.nan, 1)[:, None] * pd.get_dummies(values).to_numpy(float)
     bad = ~np.isfinite(numbers.reshape(len(values), -1)).all(axis=1) | values.isna().to_numpy()

@@ -69,6 +69,7 @@ def remove(values: Floats, basis: Floats) -> Floats:
     return values - basis @ (basis.T @ values)
 
 
+@np.errstate(invalid="ignore")
 def clean_run(data: Floats, nuisance: Nuisance, scale: Scale, out: Floats) -> Floats:
     """Write each voxel to ``out``, which may be ``data``, less its nuisance and scaled. Give its temporal SNR.
 
@@ -79,28 +80,24 @@ def clean_run(data: Floats, nuisance: Nuisance, scale: Scale, out: Floats) -> Fl
     kept, basis = nuisance.kept, nuisance.basis[nuisance.kept]
     rows: slice | Bools = slice(None) if kept.all() else kept
     reference = None if (nuisance.reference == kept).all() else nuisance.reference[kept]
-    tsnr = np.empty(data.shape[1])
+    fitting, tsnr = np.vstack([basis.T, np.full(len(basis), 1 / len(basis))]), np.empty(data.shape[1])
     for columns in slabs(*data.shape):
         values: Floats = data[rows, columns].astype(np.float64)
-        usable = np.isfinite(values).all(axis=0)
-        values[:, ~usable] = 0
-        mean = values.mean(axis=0)
         # Subtracting a sample, unlike the rounded mean, leaves exact zeros in a constant voxel.
-        values = remove(values - values[0], basis)
-        squares = np.einsum("tv,tv->v", values, values)
+        values -= (first := values[0].copy())
+        parts = fitting @ values
+        values -= basis @ parts[:-1]
+        mean, squares = first + parts[-1], np.einsum("tv,tv->v", values, values)
         tsnr[columns] = mean / np.sqrt(np.where(squares > 0, squares, np.nan) / (len(basis) - basis.shape[1]))
         spread = np.sqrt(squares / len(values))
         if reference is not None:
             level, spread = values[reference].mean(axis=0), values[reference].std(axis=0)
             values, mean = values - level, mean + level
-        if scale in PERCENT_SCALES:
-            usable &= mean > 0
-            values *= 100 / np.where(usable, mean, 1)
-        elif scale == "zscore":
-            values /= np.where(spread > 0, spread, 1)
+        divisor = np.where(spread > 0, spread, 1) if scale == "zscore" else mean / 100 if scale else np.ones(1)
+        usable = np.isfinite(mean) & (divisor > 0)
+        values *= 1 / np.where(usable, divisor, np.nan)
         out[rows, columns] = np.minimum(values + 100, 200) if scale == "mean100" else values
-        out[~kept, columns] = 100 * (scale == "mean100")
-        out[:, columns][:, ~usable] = np.nan
+        out[~kept, columns] = np.where(usable, 100 * (scale == "mean100"), np.nan)
     return tsnr
 
 
@@ -109,27 +106,41 @@ def despike(data: Floats, kept: Bools) -> Floats:
     n = len(data)
     basis = joint_basis(np.column_stack([drift_basis(n, 2), cosines(n, 1 / 30)]), kept)[kept]
     out, room = data.copy(), SPIKE_LIMIT_SD - SPIKE_SD
+    rows = np.flatnonzero(kept)
     for columns in slabs(*data.shape):
-        values = data[kept, columns].astype(np.float64)
-        finite = np.isfinite(values).all(axis=0)
-        tamed = usable = np.where(finite, values, 0)
+        # With a row for each voxel, medians come from sorting in vectors.
+        values = data[rows, columns].T.astype(np.float64, order="C")
+        values[~np.isfinite(values).all(axis=1)] = 0
+        values -= (first := values[:, :1].copy())
+        residuals = values - values @ basis @ basis.T
         # Refitting to clipped values keeps the spikes from pulling the curve.
-        for _ in range(4):
-            curve = tamed - remove(tamed - tamed[0], basis)
-            residuals = usable - curve
-            spread = 1.4826 * np.median(np.abs(residuals), axis=0)
-            tamed = curve + np.clip(residuals, -SPIKE_SD * spread, SPIKE_SD * spread)
-        sizes = np.abs(residuals) / np.where(spread > 0, spread, np.inf)
-        squashed = curve + np.sign(residuals) * spread * (SPIKE_SD + room * np.tanh((sizes - SPIKE_SD) / room))
-        out[kept, columns] = np.where(sizes > SPIKE_SD, squashed, values)
+        for _ in range(3):
+            limit = SPIKE_SD * _robust_sd(residuals)
+            residuals -= np.minimum(np.maximum(residuals, -limit), limit) @ basis @ basis.T
+        spread = _robust_sd(residuals)
+        spikes = voxels, times = np.nonzero(np.abs(residuals) > SPIKE_SD * np.where(spread > 0, spread, np.inf))
+        sizes, sds = residuals[spikes], spread[voxels, 0]
+        squashed = np.sign(sizes) * sds * (SPIKE_SD + room * np.tanh((np.abs(sizes) / sds - SPIKE_SD) / room))
+        out[rows[times], columns.start + voxels] = first[voxels, 0] + values[spikes] - sizes + squashed
     return out
 
 
+def _robust_sd(residuals: Floats) -> Floats:
+    sizes, n = np.abs(residuals), residuals.shape[1]
+    sizes.sort()
+    return 1.4826 * (sizes[:, (n - 1) // 2, None] + sizes[:, n // 2, None]) / 2
+
+
+@np.errstate(invalid="ignore")
 def has_raw_intensities(data: Floats, kept: Bools) -> bool:
     """Tell whether voxel means are signal levels, which they are not in centred or z-scored data."""
-    sample = data[kept, :: max(1, data.shape[1] // 2000)].astype(np.float64)
-    sample = sample[:, np.isfinite(sample).all(axis=0) & (sample != sample[0]).any(axis=0)]
-    mean, spread = sample.mean(axis=0), sample.std(axis=0)
+    sample = data[:, :: max(1, data.shape[1] // 2000)].astype(np.float64, order="C")[
+        slice(None) if kept.all() else kept
+    ]
+    sample -= (first := sample[0].copy())
+    mean = sample.mean(axis=0)
+    variance = np.einsum("tv,tv->v", sample, sample) / len(sample) - mean**2
+    mean, spread = (first + mean)[variance > 0], np.sqrt(variance[variance > 0])
     # A generous mask is mostly background, so a minority of bright voxels is enough.
     return bool((mean > 3 * spread).sum() >= max(0.1 * mean.size, 10 * (mean < -3 * spread).sum()))
 

@@ -16,11 +16,10 @@ from voxlight.data.surface import Mesh
 from voxlight.design.geodesics import Geodesics
 from voxlight.design.sets import Sets
 from voxlight.jit.compiler import kernel
-from voxlight.jit.vectors import LANES, Floats, Ints, load, store
+from voxlight.jit.vectors import LANES, Floats, Ints, aligned, load, store
 
 _REACH, _WIDEST = 2.8, 1.15  # a disc's radius, and a step's standard deviation at most, in typical edges
-_WIDTH = LANES // 2  # of a vector of float64
-_BLOCK = 4 * _WIDTH  # maps smoothed together
+_BLOCK = 4 * LANES  # maps smoothed together
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,17 +41,19 @@ class Diffusion:
         numbers[vertices[usable]] = np.flatnonzero(usable)
         indptr, indices = discs.indptr.copy(), numbers[discs.indices]
         _restrict(indptr, indices, weights)
-        return cls(indptr, indices[: indptr[-1]].astype(np.uint32), weights[: indptr[-1]], n_steps)
+        return cls(indptr, indices[: indptr[-1]].astype(np.uint32), weights[: indptr[-1]].astype(np.float32), n_steps)
 
     def __call__(self, values: Floats) -> Floats:
-        """Smooth each row."""
-        out, work = np.empty(values.shape), np.zeros((2, values.shape[1], _BLOCK))
+        """Smooth each row. Its mean is set aside, so that single precision loses nothing to a baseline."""
+        out, work = np.empty(values.shape), aligned(2, values.shape[1], _BLOCK)
         for start in range(0, len(values), _BLOCK):
             some = values[start : start + _BLOCK]
-            work[0, :, : len(some)] = some.T
+            means = some.mean(axis=1, dtype=np.float64, keepdims=True)
+            work[0, :, : len(some)] = (some - means).astype(np.float32).T
             for step in range(self.n_steps):
                 _step(self.indptr, self.indices, self.weights, work[step % 2], work[1 - step % 2])
             out[start : start + _BLOCK] = work[self.n_steps % 2, :, : len(some)].T
+            out[start : start + _BLOCK] += means
         return out
 
 
@@ -108,9 +109,9 @@ def _step(indptr: Ints, indices: Ints, weights: Floats, values: Floats, out: Flo
         a = b = c = d = load(values, vertex, 0) * 0.0
         for i in range(indptr[vertex], indptr[vertex + 1]):
             weight, row = weights[i], indices[i]
-            a, b = a + load(values, row, 0) * weight, b + load(values, row, _WIDTH) * weight
-            c, d = c + load(values, row, 2 * _WIDTH) * weight, d + load(values, row, 3 * _WIDTH) * weight
+            a, b = a + load(values, row, 0) * weight, b + load(values, row, LANES) * weight
+            c, d = c + load(values, row, 2 * LANES) * weight, d + load(values, row, 3 * LANES) * weight
         store(out, a, vertex, 0)
-        store(out, b, vertex, _WIDTH)
-        store(out, c, vertex, 2 * _WIDTH)
-        store(out, d, vertex, 3 * _WIDTH)
+        store(out, b, vertex, LANES)
+        store(out, c, vertex, 2 * LANES)
+        store(out, d, vertex, 3 * LANES)

@@ -1,6 +1,7 @@
 """Least-squares estimators of the response to each event of a run. None of them sees a label."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,6 +29,11 @@ class Design:
     others: NDArray[np.floating]
     removed: NDArray[np.floating]
 
+    @cached_property
+    def nuisance(self) -> NDArray[np.floating]:
+        """An orthonormal basis of all but the events."""
+        return orth(np.column_stack([self.removed, self.others])) if self.others.size else self.removed
+
 
 @dataclass(frozen=True, eq=False)
 class Estimator:
@@ -50,9 +56,9 @@ def shared_glm(design: Design, *, relative: bool = False) -> Estimator:
     gram = events.T @ events
     # The tiny ridge turns a singular design into a huge variance, which the caller can refuse.
     covariance = np.linalg.inv(gram + _TINY * _energy(design).max() * np.eye(len(gram)))
-    contrasts = np.eye(len(gram)) - relative / len(gram)
-    variance = ((contrasts @ covariance) * contrasts).sum(axis=1)
-    return Estimator(contrasts @ covariance @ events.T, variance * _energy(design))
+    wanted = covariance - relative * covariance.mean(axis=0)
+    variance = wanted.diagonal() - relative * wanted.mean(axis=1)
+    return Estimator(wanted @ events.T, variance * _energy(design))
 
 
 def separate_glms(design: Design, *, relative: bool = False) -> Estimator:
@@ -82,8 +88,7 @@ def lacks_baseline(design: Design) -> bool:
 
 
 def _without_others(design: Design) -> NDArray[np.floating]:
-    nuisance = orth(np.column_stack([design.removed, design.others]))
-    return remove(design.events, nuisance)
+    return remove(design.events, design.nuisance)
 
 
 def _energy(design: Design) -> NDArray[np.floating]:

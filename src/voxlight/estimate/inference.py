@@ -10,13 +10,14 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg import block_diag
+from scipy.fft import irfft, next_fast_len, rfft
 
 from voxlight.estimate.cleaning import remove, slabs
 
 Floats = NDArray[np.floating]
 
 _MEMORY_PER_ORDER = 10
+_BLOCK = 2048  # features whose noise is modelled together
 
 
 def noise_order(tr: float) -> int:
@@ -62,15 +63,17 @@ class Pooled:
 
         With R = I − QQ' and D the matrices of each lag, E[r'Dⱼr] = Σₖ tr(R Dⱼ R Dₖ) γₖ.
         """
-        runs = self.split(np.column_stack([self.basis, block_diag(*self.removed)]))
-        memory = _MEMORY_PER_ORDER * order
+        memory, n_shared = _MEMORY_PER_ORDER * order, self.basis.shape[1]
         traces = np.zeros((order + 1, memory + 1))
+        shared = self.split(self.basis)
         for lag in range(order + 1):
-            moved = [_neighbours(run, lag) for run in runs]
-            inner = sum(run.T @ own for run, own in zip(runs, moved, strict=True))
-            for run, own in zip(runs, moved, strict=True):
-                half = (run @ inner / 2 - own) @ run.T
-                traces[lag] += [np.trace(half, k) + np.trace(half, -k) for k in range(memory + 1)]
+            common = sum(own.T @ _neighbours(own, lag) for own in shared)
+            # In a run's rows, the other runs' nuisance is 0.
+            for run in map(np.column_stack, zip(shared, self.removed, strict=True)):
+                moved = _neighbours(run, lag)
+                inner = run.T @ moved
+                inner[:n_shared, :n_shared] = common
+                traces[lag] += _diagonal_sums(run @ inner / 2 - moved, run, memory)
                 traces[lag, lag] += max(len(run) - lag, 0)
         return traces * _both_sides(memory) / _both_sides(order)[:, None]
 
@@ -79,16 +82,42 @@ class Pooled:
         order, memory = np.subtract(expectations.shape, 1)
         overlaps = _lag_products(self.split(self.weights.T), memory).T * _both_sides(memory)
         effects, errors = np.empty((2, len(self.weights), len(columns)))
-        for part in slabs(len(self.basis), len(columns)):
-            runs = (run[:, columns[part]].astype(np.float64) for run in data)
-            values = np.vstack([remove(run - run[0], basis) for run, basis in zip(runs, self.removed, strict=True)])
-            products = _lag_products(self.split(remove(values, self.basis)), order)
+        to_effects = self.weights @ self.basis
+        for start in range(0, len(columns), _BLOCK):
+            part = slice(start, start + _BLOCK)
+            coefficients, products = self._regress([run.take(columns[part], axis=1) for run in data], order)
             variances = overlaps @ _autocovariances(products, expectations)
-            effects[:, part], errors[:, part] = (
-                self.weights @ values,
-                np.sqrt(np.where(variances > 0, variances, np.nan)),
-            )
+            effects[:, part] = to_effects @ coefficients
+            errors[:, part] = np.sqrt(np.where(variances > 0, variances, np.nan))
         return effects, errors
+
+    def _regress(self, runs: Sequence[Floats], order: int) -> tuple[Floats, Floats]:
+        """Give the coefficients of the shared basis, and the lag products of the residuals."""
+        shared, products = self.split(self.basis), np.zeros((order + 1, runs[0].shape[1]))
+        coefficients = np.zeros((self.basis.shape[1], runs[0].shape[1]))
+        for run, own in zip(runs, shared, strict=True):
+            coefficients += own.T @ _from_first(run)
+        for run, own, basis in zip(runs, shared, self.removed, strict=True):
+            both = np.column_stack([own, basis])
+            for part in slabs(*run.shape):
+                values = _from_first(run[:, part])
+                values -= both @ np.vstack([coefficients[:, part], basis.T @ values])
+                products[:, part] += _lag_products([values], order)
+        return coefficients, products
+
+
+def _from_first(run: Floats) -> Floats:
+    """Measure each column from its first value, which makes a constant exactly 0."""
+    values = run.astype(np.float64)
+    values -= values[0].copy()
+    return values
+
+
+def _diagonal_sums(left: Floats, right: Floats, count: int) -> Floats:
+    """Sum the kth diagonals above and below that of left · right', for each k up to a count, without making it."""
+    n = next_fast_len(len(left) + 2 * count, real=True)
+    spectrum = np.einsum("fc,fc->f", rfft(left, n, axis=0).conj(), rfft(right, n, axis=0))
+    return irfft(2 * spectrum.real, n)[: count + 1]
 
 
 def _both_sides(order: int) -> Floats:
@@ -131,7 +160,7 @@ def _extend(covariances: Floats, memory: int) -> Floats:
     out[0] = error = np.where(covariances[0] > 0, covariances[0], np.nan)
     coefficients = np.zeros((0, covariances.shape[1]))
     for lag in range(1, memory + 1):
-        out[lag] = (coefficients * out[lag - len(coefficients) : lag][::-1]).sum(axis=0)
+        out[lag] = np.einsum("kv,kv->v", coefficients, out[lag - len(coefficients) : lag][::-1])
         if lag <= order:
             # Bounding the partial correlation keeps the model stationary.
             partial = np.clip((covariances[lag] - out[lag]) / error, -0.99, 0.99)

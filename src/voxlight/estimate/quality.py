@@ -16,7 +16,7 @@ def fit_sums(design: Design, data: Floats, *, each_event: bool) -> Floats:
     The rows are the explained and the residual sum of squares, the residual degrees of freedom, and
     the peak of the common response as a numerator and a denominator.
     """
-    nuisance = orth(np.column_stack([design.removed, design.others])) if design.others.size else design.removed
+    nuisance = design.nuisance
     common = remove(design.events.sum(axis=1, keepdims=True), nuisance)
     model = orth(remove(design.events, nuisance) if each_event else common, 1e-8)
     basis, peak = np.column_stack([model, nuisance]), np.median(np.abs(design.events).max(axis=0))

@@ -15,7 +15,7 @@ from voxlight.data.notes import Note
 from voxlight.data.patterns import Patterns
 from voxlight.data.space import Volume
 from voxlight.data.tables import as_text
-from voxlight.io.files import existing_file
+from voxlight.io.files import check_array_file, existing_file
 from voxlight.io.images import ImageSource, open_image, read_mask
 from voxlight.io.layout import STANDARD_COLUMNS
 from voxlight.io.matlab import read_mat, texts
@@ -137,6 +137,7 @@ def _from_table(
 
 def read_numpy(file: Path) -> dict[str, Any]:
     """Read the arrays of a .npy or .npz file, and never a pickle."""
+    check_array_file(file)
     try:
         with file.open("rb") as stream:
             content = np.load(stream, allow_pickle=False)

@@ -4,6 +4,7 @@ import json
 import os
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -23,12 +24,15 @@ def entities(path: Path | None) -> dict[str, str]:
     >>> entities(Path("sub-01/func/task-faces_run-02_bold.nii.gz"))
     {'sub': '01', 'task': 'faces', 'run': '2'}
     """
-    if path is None:
-        return {}
-    folders = reversed(_folders(path)[: _LEVELS - 1])
-    matches = [re.fullmatch(r"(sub|ses)-([A-Za-z0-9+]+)", folder.name) for folder in folders]
+    return {} if path is None else dict(_entities(os.path.abspath(path)))
+
+
+@lru_cache(maxsize=1 << 14)
+def _entities(path: str) -> dict[str, str]:
+    *folders, name = path.split(os.sep)[-_LEVELS:]
+    matches = [re.fullmatch(r"(sub|ses)-([A-Za-z0-9+]+)", folder) for folder in folders]
     found = {match[1]: match[2] for match in matches if match}
-    found |= _ENTITY.findall(path.name)
+    found |= _ENTITY.findall(name)
     if found.get("run", "").isdecimal():
         found["run"] = str(int(found["run"]))
     return found
@@ -55,7 +59,8 @@ def inherited(path: Path, ending: str) -> Iterator[Path]:
     """Yield the files, such as ``events.tsv``, that BIDS's inheritance principle applies to a file, nearest first."""
     known = entities(path)
     for folder in _folders(path)[:_LEVELS]:
-        found = [file for file in sorted(folder.glob(f"*{ending}")) if file.name.rpartition("_")[2] == ending]
+        names = os.listdir(folder) if os.access(folder, os.R_OK) and folder.is_dir() else []
+        found = [folder / name for name in sorted(names) if name.rpartition("_")[2] == ending]
         applying = [file for file in found if entities(file).items() <= known.items() and file.name[0] != "."]
         yield from sorted(applying, key=lambda file: -len(entities(file)))
         if not re.fullmatch(r"func|(sub|ses)-.+", folder.name):

@@ -19,8 +19,6 @@ from voxlight.io.layout import TIMES, Rows
 from voxlight.io.workbooks import WORKBOOKS
 
 _ZERO_PADDED = re.compile(r"\x000\d+\0")
-_HEAD_LINES, _HEAD_LETTERS = 60, 100_000
-_MANY_VALUES = 1000  # more than a column of codes has in the head of a table
 _BYTES_PER_LETTER = 20  # of a table that is split into Python's strings
 
 
@@ -29,7 +27,8 @@ def read_columns(path: Path, name: str) -> pd.DataFrame:
     if _is_workbook(path):
         return _from_rows(layout.sheet_rows(path), path)
     text = _text(path, name)
-    separator, head = layout.find_separator(text), layout.first_lines(text, _HEAD_LINES, _HEAD_LETTERS)
+    head = layout.head_of(text)
+    separator = layout.find_separator(head)
     if len(head) < len(text):
         # What is irregular is read again, row by row, which can mend it or name its line.
         with suppress(ValueError):
@@ -56,7 +55,7 @@ def read_square(path: Path, name: str) -> pd.DataFrame:
     if _is_workbook(path):
         rows = layout.sheet_rows(path)
     else:
-        rows = _rows(text := _text(path, name), layout.find_separator(text), path)
+        rows = _rows(text := _text(path, name), layout.find_separator(layout.head_of(text)), path)
     columns, labels, body = layout.split_square(rows, path)
     if any(any(cells[len(columns) :]) for cells in body):
         raise InputError(f"A row of {path} has more values than its {len(columns)} conditions. Give one for each.")
@@ -87,7 +86,7 @@ def _from_rows(rows: Rows, path: Path) -> pd.DataFrame:
     header, body = layout.split_header(rows, path)
     columns = {name: cells for name, cells in zip(header, _columns(header, body, path), strict=True) if name}
     shown = layout.shown_marks(columns.values())
-    return pd.DataFrame({name: _parse(cells, shown, name, path) for name, cells in columns.items()})
+    return pd.DataFrame({name: _parse(cells, shown, name, path) for name, cells in columns.items()}, copy=False)
 
 
 def _columns(header: list[str], body: Rows, path: Path) -> list[tuple[str, ...]]:
@@ -106,43 +105,44 @@ def _columns(header: list[str], body: Rows, path: Path) -> list[tuple[str, ...]]
 def _from_regular_text(text: str, separator: str, head: Rows, path: Path) -> pd.DataFrame:
     """Let pandas read a long table in the layout of its head. Raise a ValueError if the rest is not like that."""
     header, body = layout.split_header(head, path)
-    kinds = dict(enumerate(map(_kind, _columns(header, body, path))))
-    above = max(line for line, _ in head if line < body[0][0])
-    table = pd.read_csv(
-        io.BytesIO(text.split("\n", above)[-1].encode()),
-        sep=r"\s+" if separator == " " else separator,
-        header=None,
-        dtype=kinds,
-        skipinitialspace=True,
-        keep_default_na=False,
-        na_values={i: MISSING for i, kind in kinds.items() if kind == "float64"},
-    )
-    if table.shape[1] != len(header):
-        raise ValueError("the rows are not as wide as the header")
-    codes, cells = {}, {}
-    for i in (i for i, kind in kinds.items() if kind == "object"):
-        codes[i], distinct = pd.factorize(table[i].to_numpy(), use_na_sentinel=False)
-        cells[i] = [cell.strip() if isinstance(cell, str) else "" for cell in distinct]
-    shown, numbers = layout.shown_marks(cells.values()), table.drop(columns=list(cells))
-    empty = numbers.isna().all(axis="columns").to_numpy()
+    content = text.split("\n", max(line for line, _ in head if line < body[0][0]))[-1].encode()
+
+    def read(**options: Any) -> pd.DataFrame:
+        options |= {"sep": r"\s+" if separator == " " else separator, "header": None, "skipinitialspace": True}
+        return pd.read_csv(io.BytesIO(content), keep_default_na=False, na_values=MISSING, low_memory=False, **options)
+
+    table = read()
+    if table.shape[1] != len(header) or (table[0].hasnans and table.isna().all(axis="columns").any()):
+        raise ValueError("some rows are empty, or not as wide as the header")
+    texts = {i: table[i] for i, dtype in enumerate(table.dtypes) if dtype.kind == "O"}
+    if doubtful := _misread(table, texts, _may_have_codes(content, separator)):
+        texts |= dict(read(usecols=doubtful, dtype=str).items())
+    coded = {i: pd.factorize(own.to_numpy(object), use_na_sentinel=False) for i, own in texts.items()}
+    cells = {i: [cell.strip() if isinstance(cell, str) else "" for cell in own] for i, (_, own) in coded.items()}
+    shown = layout.shown_marks(cells.values())
+    if "," in shown or any((header[i] and header[i] in own) or "\n" in "".join(own) for i, own in cells.items()):
+        raise ValueError("there are decimal commas, repeated headers or stray quotation marks")
     for i, own in cells.items():
-        empty = empty & np.equal(own, "")[codes[i]] if empty.any() else empty
-    odd = any(header[i] in own or "\n" in "".join(own) for i, own in cells.items() if header[i])
-    if odd or "," in shown or empty.any() or np.isinf(numbers).any(axis=None):
-        raise ValueError("there are decimal commas, empty rows, stray quotation marks, or words among numbers")
-    parsed = {i: _parse(own, shown, header[i], path)[codes[i]] for i, own in cells.items()}
-    named = [i for i, name in enumerate(header) if name]
-    table = pd.concat([numbers, pd.DataFrame(parsed, copy=False)], axis="columns")
-    return table[named].set_axis([header[i] for i in named], axis="columns")
+        table[i] = _parse(own, shown, header[i], path)[coded[i][0]]
+    table.columns = pd.Index(header)
+    return table.drop(columns="") if "" in header else table
 
 
-def _kind(cells: Sequence[str]) -> str:
-    """Tell measurements, which pandas can read as numbers, from what may be codes or text."""
-    if not layout.are_numbers(cells, ".") or _has_codes(cells) or "−" in (joined := "".join(cells)):
-        return "object"
-    if "." in joined:
-        return "float64"
-    return "int64" if len(set(cells)) > _MANY_VALUES and joined.replace("-", "").isdigit() else "object"
+def _misread(table: pd.DataFrame, texts: dict[int, pd.Series], codes: bool) -> list[int]:
+    """List the columns in which pandas may have made truth values or numbers of words, or numbers of codes."""
+    kinds = np.array([dtype.kind for dtype in table.dtypes])
+    doubtful = (kinds == "b") | (codes & np.isin(kinds, ["i", "u"]))
+    values = table.iloc[:, kinds == "f"].to_numpy(float)
+    doubtful[kinds == "f"] = np.isinf(values).any(axis=0) | (codes and ~(values > np.floor(values)).any(axis=0))
+    doubtful[[i for i, own in texts.items() if pd.api.types.infer_dtype(own) != "string"]] = True
+    return np.flatnonzero(doubtful).tolist()
+
+
+def _may_have_codes(content: bytes, separator: str) -> bool:
+    """Tell whether any cell begins with 0 and another digit."""
+    letters = np.frombuffer(b"\n" + content, np.uint8)
+    before = letters[:-2][(letters[1:-1] == ord("0")) & (letters[2:] - ord("0") < 10)]
+    return bool(np.isin(before, list(f'{separator} \t\n"'.encode())).any())
 
 
 def _has_codes(cells: Sequence[str]) -> bool:
@@ -162,7 +162,7 @@ def _parse(cells: Sequence[str], shown: set[str], name: str, path: Path) -> Any:
                     f"The {name} in row {row + 1} of {path} is {cells[row]!r}, where {mark!r} may mark "
                     "decimals or thousands. Use a decimal point throughout, and no thousands separator."
                 )
-    return np.array(cells, object)
+    return np.array([np.nan if cell in MISSING else cell for cell in cells], object)
 
 
 def _plain(cells: Sequence[str]) -> list[str]:

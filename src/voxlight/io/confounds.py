@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from voxlight.data.errors import InputError, listing, unknown
-from voxlight.data.tables import as_text
+from voxlight.data.tables import as_numbers, as_text
 from voxlight.io.bids import read_json
 
 _MOTION = ("trans_x", "trans_y", "trans_z", "rot_x", "rot_y", "rot_z")
@@ -55,15 +55,15 @@ def choose_confounds(
     """Pick the regressors that some strategies, columns and patterns name, and add to the censored volumes."""
     table, name = confounds.table, confounds.name
     wanted = [term for word in denoise for term in _terms(word, confounds)]
-    chosen = pd.DataFrame({key: _column(table, key, name) for key in wanted}, index=table.index)
-    spikes = [key for key in table if _DUMMY.match(key) or (_SPIKE.match(key) and key in chosen)]
+    chosen = {key: _column(table, key, name) for key in wanted}
+    spikes = [key for key in table.columns.tolist() if _DUMMY.match(key) or (_SPIKE.match(key) and key in chosen)]
     outliers = censored | np.any([_column(table, key, name) > 0 for key in spikes], axis=0)
     if "scrubbing" in denoise:
         moved = _column(table, "framewise_displacement", name) > (max_fd_mm or SCRUB_FD_MM)
-        outliers |= _drop_short_stretches((moved | (_column(table, "std_dvars", name) > SCRUB_DVARS)).to_numpy())
+        outliers |= _drop_short_stretches(moved | (_column(table, "std_dvars", name) > SCRUB_DVARS))
     elif max_fd_mm is not None:
-        outliers |= (_column(table, "framewise_displacement", name) > max_fd_mm).to_numpy()
-    return _fill(chosen.drop(columns=spikes, errors="ignore"), outliers, name), outliers
+        outliers |= _column(table, "framewise_displacement", name) > max_fd_mm
+    return _fill({key: own for key, own in chosen.items() if key not in spikes}, outliers, name), outliers
 
 
 def censored_volumes(table: pd.DataFrame, name: str) -> NDArray[np.bool_]:
@@ -88,7 +88,7 @@ def censored_volumes(table: pd.DataFrame, name: str) -> NDArray[np.bool_]:
 
 def _terms(word: str, confounds: Confounds) -> list[str]:
     """List the columns that a word stands for."""
-    columns = list(confounds.table)
+    columns = confounds.table.columns.tolist()
     if word not in STRATEGIES and not re.search(r"[*?]", word):
         if _base(word) not in columns and word not in columns:
             raise unknown("strategy or column", word, [*STRATEGIES, *columns], confounds.name)
@@ -98,7 +98,8 @@ def _terms(word: str, confounds: Confounds) -> list[str]:
         if word in ("motion", "motion24") and columns == list("123456"):
             # Programs order and scale the six parameters differently, which a regression does not notice.
             term = term.replace(_base(term), str(_MOTION.index(_base(term)) + 1))
-        matches = [key for key in columns if fnmatchcase(key, term)] or [term] * (_base(term) in columns)
+        candidates = columns if re.search(r"[*?]", term) else [term] * (term in columns)
+        matches = [key for key in candidates if fnmatchcase(key, term)] or [term] * (_base(term) in columns)
         # A short run has no cosines.
         if not matches and (term != _COSINES or word == term):
             raise InputError(
@@ -126,17 +127,17 @@ def _base(key: str) -> str:
     return key.removesuffix("_power2").removesuffix("_derivative1")
 
 
-def _column(table: pd.DataFrame, key: str, name: str) -> pd.Series:
+def _column(table: pd.DataFrame, key: str, name: str) -> NDArray[np.floating]:
     """Give a column as numbers. A derivative or square that the table lacks is computed as fMRIPrep does."""
     if key not in table:
         if _base(key) == key:
             raise unknown("column", key, table.columns, name)
         if key.endswith("_power2"):
             return _column(table, key.removesuffix("_power2"), name) ** 2
-        return _column(table, _base(key), name).diff()
+        return np.diff(_column(table, _base(key), name), prepend=np.nan)
     cells = table[key]
-    values = pd.to_numeric(cells, errors="coerce").astype(float)
-    wrong = cells.notna() & ~np.isfinite(values)
+    values = as_numbers(cells)
+    wrong = pd.notna(cells.array) & ~np.isfinite(values)
     if wrong.any() and len(words := cells[wrong][~cells[wrong].map(as_text).str.lower().isin(["nan", "na"])]):
         raise InputError(
             f"Column {key!r} of {name} holds {as_text(words.iloc[0])!r} in row {words.index[0] + 1}. "
@@ -145,15 +146,18 @@ def _column(table: pd.DataFrame, key: str, name: str) -> pd.Series:
     return values
 
 
-def _fill(chosen: pd.DataFrame, outliers: NDArray[np.bool_], name: str) -> pd.DataFrame:
+def _fill(chosen: dict[str, NDArray[np.floating]], outliers: NDArray[np.bool_], name: str) -> pd.DataFrame:
     """Give the first row of a difference the second's value, as nilearn does. Censored rows need none."""
-    filled = pd.concat([chosen.iloc[:2].bfill(), chosen.iloc[2:]])
-    if len(gaps := np.argwhere(filled.isna().to_numpy(dtype=bool) & ~outliers[:, None])):
+    values = np.array([*chosen.values()]).reshape(len(chosen), len(outliers)).T
+    values[0] = np.where(np.isnan(values[0]), values[1], values[0])
+    missing = np.isnan(values)
+    if len(gaps := np.argwhere(missing & ~outliers[:, None])):
         raise InputError(
-            f"Column {filled.columns[gaps[0, 1]]!r} of {name} has no value in row {gaps[0, 0] + 1}. "
+            f"Column {[*chosen][gaps[0, 1]]!r} of {name} has no value in row {gaps[0, 0] + 1}. "
             "Give it one, censor that volume, or choose other columns with denoise= (--denoise)."
         )
-    return filled.fillna(filled.mean())
+    means = values.sum(axis=0, where=~missing) / np.maximum((~missing).sum(axis=0), 1)
+    return pd.DataFrame(np.where(missing, means, values), columns=[*chosen])
 
 
 def _drop_short_stretches(outliers: NDArray[np.bool_]) -> NDArray[np.bool_]:
@@ -165,8 +169,7 @@ def _drop_short_stretches(outliers: NDArray[np.bool_]) -> NDArray[np.bool_]:
 def displacement(table: pd.DataFrame) -> NDArray[np.floating] | None:
     """Give a table's framewise displacement, or that of its motion on a sphere of 50 mm, if it names either."""
     if "framewise_displacement" in table:
-        return pd.to_numeric(table["framewise_displacement"], errors="coerce").to_numpy(float)
-    if not set(_MOTION) <= set(table):
+        return as_numbers(table["framewise_displacement"])
+    if not all(key in table for key in _MOTION):
         return None
-    steps = table[list(_MOTION)].apply(pd.to_numeric, errors="coerce").diff().abs()
-    return steps.to_numpy(float) @ np.repeat([1.0, 50.0], 3)
+    return np.repeat([1.0, 50.0], 3) @ np.abs(np.diff([as_numbers(table[key]) for key in _MOTION], prepend=np.nan))

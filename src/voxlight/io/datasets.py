@@ -78,7 +78,7 @@ def open_dataset(folder: str | os.PathLike[str], derivatives: str | os.PathLike[
 
 def find_runs(dataset: Dataset, wanted: Mapping[str, Any]) -> tuple[list[Path], list[Note]]:
     """List the BOLD files with the wanted entities. Whatever is left open must have one answer."""
-    files = _all_runs(dataset)
+    files = _all_runs(dataset, wanted.get("sub"))
     for key in wanted:
         if key not in _FILTERS:
             raise unknown("entity", key, _FILTERS)
@@ -120,7 +120,14 @@ def suggest_runs(dataset: Dataset) -> tuple[dict[str, str], list[Path]]:
     return wanted, files
 
 
-def _all_runs(dataset: Dataset) -> list[Path]:
+def _all_runs(dataset: Dataset, subjects: Any = None) -> list[Path]:
+    """List the runs of some subjects, without a look at the others' unless one of them has none."""
+    if subjects is not None:
+        known = [name.removeprefix("sub-") for name in os.listdir(dataset.images) if name.startswith("sub-")]
+        labels = _labels("sub", subjects, known)
+        files = _bold_files(dataset.images, [label for label in labels if label in known])
+        if files and set(_values(files, "sub")) == set(labels):
+            return files
     if not (files := _bold_files(dataset.images)):
         raise InputError(
             f"{dataset.images} has no file like sub-*/[ses-*/]func/*_bold.nii.gz. Give the top folder of a "
@@ -159,8 +166,9 @@ def _is_fmriprep(folder: Path) -> bool:
     return any(folder.glob("sub-*/")) and (_maker(folder) or folder.name).lower().startswith("fmriprep")
 
 
-def _bold_files(root: Path) -> list[Path]:
-    found = [file for place in ("sub-*/func", "sub-*/ses-*/func") for file in root.glob(f"{place}/sub-*_bold.*")]
+def _bold_files(root: Path, subjects: Iterable[str] | None = None) -> list[Path]:
+    folders = root.glob("sub-*") if subjects is None else (root / f"sub-{label}" for label in dict.fromkeys(subjects))
+    found = [file for own in folders for place in ("func", "ses-*/func") for file in own.glob(f"{place}/sub-*_bold.*")]
     files = [file for file in found if file.name.rpartition("_bold")[2] in _FORMATS]
     return [files[i] for i in natural_order(files)]
 
@@ -204,10 +212,12 @@ def _refuse_several(files: list[Path], key: str, root: Path, *, ignore_absent: b
 
 def _note_lost_runs(dataset: Dataset, files: list[Path], wanted: Mapping[str, Any]) -> list[Note]:
     """Warn of runs that were acquired, or exist in another version, but are not among the files."""
-    others = [file for root in dict.fromkeys([dataset.raw, dataset.images]) for file in _bold_files(root)]
+    subjects = _values(files, "sub")
+    others = [file for root in dict.fromkeys([dataset.raw, dataset.images]) for file in _bold_files(root, subjects)]
     for key in ACQUISITION:
         if key in wanted or key in ("sub", "task"):
-            others = [file for file in others if _value(file, key) in _values(files, key)]
+            chosen = _values(files, key)
+            others = [file for file in others if _value(file, key) in chosen]
     have = {tuple(_value(file, key) for key in ACQUISITION) for file in files}
     lost = {tuple(_value(file, key) for key in ACQUISITION): file.name for file in reversed(others)}
     if not (names := sorted(name for run, name in lost.items() if run not in have)):

@@ -1,7 +1,7 @@
 """What the readers of SPM's, FSL's and AFNI's estimates share: runs, labels, the mask and the voxels."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,7 @@ from voxlight.data.notes import Note, warn
 from voxlight.data.patterns import Patterns
 from voxlight.io.bids import entities
 from voxlight.io.files import refuse_repeats
-from voxlight.io.images import open_images, read_mask
+from voxlight.io.images import Scan, open_images, read_mask
 from voxlight.io.masking import MaskSource, choose_space
 from voxlight.io.meshes import MeshSource
 from voxlight.io.tables import TableSource, read_samples, review_labels
@@ -28,13 +28,15 @@ class Fit:
 
     ``table`` has a row for each, with the columns ``condition``, ``file``, ``volume`` (within the file), and
     ``source``, which is the same for estimates from one run's data. Its other columns are kept.
-    ``path`` is the model's folder or file, whose name may hold BIDS entities.
+    ``path`` is the model's folder or file, whose name may hold BIDS entities. ``opened`` has those of its
+    images that were opened already.
     """
 
     table: pd.DataFrame
     path: Path
     mask: Path | None = None
     notes: list[Note] = field(default_factory=list)
+    opened: Mapping[Path, Scan] = field(default_factory=dict)
 
 
 def read_fits(
@@ -53,7 +55,8 @@ def read_fits(
     table, name_notes = _parse_names(table, name_regex)
     table = _add_columns(table, samples)
     files = list(dict.fromkeys(table.file))
-    scans = open_images(files, f"{program} estimates")
+    opened = {file: scan for fit in fits for file, scan in fit.opened.items()}
+    scans = open_images([opened.get(file, file) for file in files], f"{program} estimates")
     notes = [*dict.fromkeys(note for fit in fits for note in fit.notes), *name_notes, *review_labels(table.condition)]
     masks = [fit.mask for fit in fits if fit.mask and fit.mask.exists()]
     if mask is None and not resample_mask and len(masks) == len(fits):
@@ -61,7 +64,8 @@ def read_fits(
         notes.append(Note("choice", "mask", f"The mask was {program}'s own. Give mask= (--mask) to choose another."))
     space, mask_notes = choose_space(scans, mask, resample=resample_mask, mesh=mesh)
     starts = dict(zip(files, np.cumsum([0, *(scan.n_volumes for scan in scans[:-1])]), strict=True))
-    data = read_stacked(scans, space)[table.file.map(starts).to_numpy() + table.volume.to_numpy()]
+    data, rows = read_stacked(scans, space), np.array([starts[file] for file in table.file]) + table.volume.to_numpy()
+    data = data if np.array_equal(rows, np.arange(len(data))) else data[rows]
     kept, empty_notes = _blank_unestimated(data, table)
     method = Note("method", "input", f"{kept.sum():,} estimates from first-level models in {program} were analysed.")
     columns = table[kept].drop(columns=["file", "volume", "source", "fit"])
@@ -74,7 +78,7 @@ def common_mask(masks: Sequence[Path]) -> Any:
     scans = open_images(list(dict.fromkeys(masks)), "brain masks")
     if len(scans) == 1:
         return masks[0]
-    selected = np.all([read_mask(scan.image, scans[0].grid) for scan in scans], axis=0)
+    selected = np.all([read_mask(scan, scans[0].grid) for scan in scans], axis=0)
     if not selected.any():
         raise InputError(f"No voxel lies within all of {listing(masks, 3)}. Check the runs' registration.")
     return nib.Nifti1Image(selected.astype(np.uint8), scans[0].image.affine)
@@ -137,7 +141,7 @@ def _blank_unestimated(data: np.ndarray, table: pd.DataFrame) -> tuple[np.ndarra
     """Set to NaN the voxels that a model left at 0, and mark the estimates that hold anything."""
     for rows in table.groupby("fit").indices.values():
         data[np.ix_(rows, np.flatnonzero(~data[rows].any(axis=0)))] = np.nan
-    kept = np.array([np.nan_to_num(row).any() for row in data])
+    kept = np.array([(np.abs(row) > 0).any() for row in data])
     if not kept.any():
         raise InputError(f"{table.file[0]} and the other estimates are 0 or NaN throughout the mask. Check the mask.")
     if kept.all():

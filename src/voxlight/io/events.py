@@ -2,13 +2,16 @@
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from voxlight.data.errors import InputError, unknown
 from voxlight.data.notes import Note, warn
-from voxlight.data.tables import BASELINE, as_text, column
+from voxlight.data.tables import as_numbers, as_text, column, is_task
 from voxlight.estimate.hrf import HRF_LENGTH_S
 from voxlight.io.layout import STANDARD_COLUMNS
 from voxlight.io.tables import TableSource, read_table, review_labels, standard_names
+
+MAX_OUTSIDE_S = 3600
 
 
 def read_events(source: TableSource, name: str, label: str) -> pd.DataFrame:
@@ -23,45 +26,55 @@ def read_events(source: TableSource, name: str, label: str) -> pd.DataFrame:
         The column that holds the labels.
     """
     table = read_table(source, "events")
-    table.attrs = {}
-    table = table.rename(columns=standard_names(table, STANDARD_COLUMNS))
-    onsets, durations = (_seconds(table, key, name) for key in ("onset", "duration"))
-    _refuse_first(table.onset, onsets.isna(), name, "Give every event an onset, or remove the row.")
-    _refuse_first(table.duration, durations < 0, name, "Give a duration of 0 or more.")
+    names = standard_names(table, STANDARD_COLUMNS)
+    table.attrs, table.columns = {}, pd.Index(names.values())
+    starts, lengths = (column(table, key, name) for key in ("onset", "duration"))
+    onsets, durations = _seconds(starts, name), _seconds(lengths, name)
+    _refuse_first(starts, np.isnan(onsets), name, "Give every event an onset, or remove the row.")
+    _refuse_first(lengths, durations < 0, name, "Give a duration of 0 or more.")
     key = {new: old for old, new in standard_names(table, [str(label)]).items()}.get(label)
     if key is None:
         error = unknown("column", label, table.columns, name)
         raise InputError(f"{error} Name the column of labels with label= (--label).")
-    labels = table[key].astype(object).infer_objects()
-    others = table.drop(columns=[key, "onset", "duration"]).rename(columns={"condition": "events_condition"})
-    events = pd.concat([pd.DataFrame({"condition": labels, "onset": onsets, "duration": durations}), others], axis=1)
-    twice = events.duplicated(["condition", "onset"]) & _is_task(events)
-    _refuse_first(table.onset, twice, name, "An earlier row has the same onset and label. Remove one of them.")
-    return events.sort_values(["onset", "duration"], kind="stable", ignore_index=True)
+    columns = {"condition": table[key].astype(object).infer_objects(), "onset": onsets, "duration": durations}
+    for own in (own for own in table if own not in (key, starts.name, lengths.name)):
+        columns["events_condition" if own == "condition" else own] = table[own]
+    events = pd.DataFrame(columns)
+    if len(set(onsets)) < len(onsets):
+        twice = events.duplicated(["condition", "onset"]).to_numpy() & is_task(events)
+        _refuse_first(starts, twice, name, "An earlier row has the same onset and label. Remove one of them.")
+    order = np.lexsort((durations, onsets))
+    return events if (np.diff(order) > 0).all() else events.take(order).reset_index(drop=True)
 
 
 def check_events_fit(events: pd.DataFrame, name: str, image: str, n_volumes: int, tr: float) -> None:
     """Refuse events that lie past the end of their run."""
     end = n_volumes * tr
     run = f"{image} ends at {end:g} s ({n_volumes} volumes of {tr:g} s)"
-    if (last := events.onset.max()) > end:
+    onsets, durations = events["onset"].to_numpy(), events["duration"].to_numpy()
+    ends = onsets + np.nan_to_num(durations)
+    if (last := onsets.max(initial=0)) > end:
         fix = "Check the repetition time, and that the events belong to this run and count from its start."
         if 5 * end < last <= 1000 * end:
             fix = "The onsets may be in milliseconds. Give them in seconds."
         raise InputError(f"{name} has an onset of {last:.10g} s, but {run}. {fix}")
-    overrun = events[_is_task(events) & (events.onset + events.duration > end + HRF_LENGTH_S)]
-    if len(overrun):
+    if (overrun := is_task(events) & (ends > end + HRF_LENGTH_S)).any():
         raise InputError(
-            f"{name} has a duration of {overrun.duration.iloc[0]:.10g} s at onset "
-            f"{overrun.onset.iloc[0]:g} s, but {run}. Give durations in seconds, not milliseconds."
+            f"{name} has a duration of {durations[overrun][0]:.10g} s at onset "
+            f"{onsets[overrun][0]:g} s, but {run}. Give durations in seconds, not milliseconds."
+        )
+    if (far := (onsets < -MAX_OUTSIDE_S) | (ends > end + MAX_OUTSIDE_S)).any():
+        raise InputError(
+            f"{name} has an event from {onsets[far][0]:.10g} to {ends[far][0]:.10g} s, but {run}. The limit is "
+            f"{MAX_OUTSIDE_S:,} s outside the run. Give seconds from its start."
         )
 
 
 def fill_durations(tables: list[pd.DataFrame]) -> tuple[list[pd.DataFrame], list[Note]]:
     """Give events without a duration the median duration of their label over all runs, or else 0."""
-    events = pd.concat(tables)
-    if not (n_missing := events.duration.isna().sum()):
+    if not (n_missing := sum(np.isnan(table["duration"].to_numpy()).sum() for table in tables)):
         return tables, []
+    events = pd.concat(tables)
     typical = events.duration.groupby(events.condition.map(as_text).to_numpy()).median()
     filled = [
         table.assign(duration=table.duration.fillna(table.condition.map(as_text).map(typical)).fillna(0.0))
@@ -87,21 +100,15 @@ def review_events(tables: list[pd.DataFrame], lengths_s: list[float]) -> list[No
     return [*notes, *review_labels(pd.concat([table.condition for table in tables]))]
 
 
-def _is_task(events: pd.DataFrame) -> pd.Series:
-    return events.condition.notna() & (events.condition != BASELINE)
-
-
-def _seconds(table: pd.DataFrame, key: str, name: str) -> pd.Series:
-    cells = column(table, key, name)
-    values = cells.dt.total_seconds() if cells.dtype.kind == "m" else pd.to_numeric(cells, errors="coerce")
-    seconds = values.astype(float)
+def _seconds(cells: pd.Series, name: str) -> NDArray[np.float64]:
+    seconds = cells.dt.total_seconds().to_numpy() if cells.dtype.kind == "m" else as_numbers(cells)
     fix = "Give seconds as plain numbers, with one kind of decimal mark and no thousands separator, or n/a."
-    _refuse_first(cells, cells.notna() & ~np.isfinite(seconds), name, fix)
+    _refuse_first(cells, pd.notna(cells.array) & ~np.isfinite(seconds), name, fix)
     return seconds
 
 
-def _refuse_first(cells: pd.Series, wrong: pd.Series, name: str, fix: str) -> None:
+def _refuse_first(cells: pd.Series, wrong: NDArray[np.bool_], name: str, fix: str) -> None:
     if wrong.any():
-        row = int(wrong.to_numpy().argmax())
+        row = int(wrong.argmax())
         value = "missing" if pd.isna(cells.iloc[row]) else repr(as_text(cells.iloc[row]))
         raise InputError(f"The {cells.name} in row {row + 1} of {name} is {value}. {fix}")

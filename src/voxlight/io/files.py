@@ -73,14 +73,22 @@ def existing_folder(source: str | os.PathLike[str], name: str) -> Path:
 
 def refuse_shell_order(paths: Sequence[Path | None], partner: str) -> None:
     """Refuse run1, run10, run2 where something else lists the same runs from first to last."""
-    names = [str(path) for path in paths if path]
-    order = natural_order(names)
-    if names == sorted(names) and order != sorted(order):
-        first = next(i for i, place in enumerate(order) if place != i)
+    if early := shell_order(paths):
         raise InputError(
-            f"{names[first]} comes before {names[order[first]]}, as a shell sorts them, but {partner} "
+            f"{early[0]} comes before {early[1]}, as a shell sorts them, but {partner} "
             "go by the order of the runs. Give the files in that order."
         )
+
+
+def shell_order(paths: Sequence[Path | None]) -> tuple[str, str] | None:
+    """If names are in alphabetical order and not that of their numbers, give one that is early, and the one due.
+
+    >>> shell_order([Path("run1"), Path("run10"), Path("run2")])
+    ('run10', 'run2')
+    """
+    names = [str(path) for path in paths if path]
+    pairs = zip(names, (names[i] for i in natural_order(names)), strict=True) if names == sorted(names) else ()
+    return next(((given, due) for given, due in pairs if given != due), None)
 
 
 def natural_order(names: Sequence[object]) -> list[int]:
@@ -113,6 +121,11 @@ def read_text(path: Path, name: str) -> str:
         ) from error
     except (OSError, EOFError, zlib.error) as error:
         raise InputError(f"{path} ({name}) cannot be read ({error}). Check the file.") from error
+
+
+def check_array_file(path: Path) -> None:
+    """Refuse a file of arrays that would not fit in memory beside one copy."""
+    check_memory(2 * path.stat().st_size, f"Reading {path}", "Save fewer features or variables in it.")
 
 
 def stated_gzip_size(path: Path) -> int:

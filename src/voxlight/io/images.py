@@ -19,6 +19,7 @@ from nibabel.spatialimages import HeaderDataError, SpatialImage
 from numpy.typing import NDArray
 
 from voxlight.data.errors import InputError
+from voxlight.data.limits import check_memory
 from voxlight.data.space import Volume
 from voxlight.data.surface import Space, Surface
 from voxlight.io.files import as_list, existing_file, is_path, refuse_repeats, stated_gzip_size
@@ -47,6 +48,7 @@ _HEADER_ERRORS: tuple[type[Exception], ...] = (
     *READ_ERRORS,
 )
 GRID_TOLERANCE_MM = 1e-3
+_BYTES_PER_VOXEL = 16  # of a mask as it is read
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,7 +97,7 @@ class Scan:
         return path if path.suffix.lower() in (".nii", ".img", ".mgh", ".gz", ".mgz") else None
 
 
-def open_image(source: ImageSource | Sequence[ImageSource], name: str) -> Scan:
+def open_image(source: ImageSource | Sequence[ImageSource] | Scan, name: str) -> Scan:
     """Open an image and check its header, without reading its voxels.
 
     Parameters
@@ -105,12 +107,14 @@ def open_image(source: ImageSource | Sequence[ImageSource], name: str) -> Scan:
     name : str
         What the image is, for messages.
     """
+    if isinstance(source, Scan):
+        return source
     made = source.to_image() if hasattr(source, "to_image") else source
     scans = [_open_one(item, name, side) for side, item in by_side(made, name)]
     return scans[0] if len(scans) == 1 else _join(scans, name)
 
 
-def open_images(sources: ImageSource | Sequence[ImageSource], name: str) -> list[Scan]:
+def open_images(sources: ImageSource | Sequence[ImageSource | Scan], name: str) -> list[Scan]:
     """Open one image or several, which must be different images on one grid.
 
     Left and right surface files are paired by `pair_hemispheres`, and each pair becomes one scan. So there
@@ -177,7 +181,7 @@ def _identity(scan: Scan, source: object) -> object:
 
 
 def read_mask(
-    mask: ImageSource | Sequence[ImageSource], like: Space, name: str = "mask", *, resample: bool = False
+    mask: ImageSource | Sequence[ImageSource] | Scan, like: Space, name: str = "mask", *, resample: bool = False
 ) -> NDArray[np.bool_]:
     """Read an image that selects voxels: those that are neither 0 nor NaN.
 
@@ -280,6 +284,7 @@ def _check_header(scan: Scan) -> None:
     shape, affine = scan.image.shape, scan.image.affine
     if len(shape) < 3 or 0 in shape or sum(size > 1 for size in shape[3:]) > 1:
         raise InputError(f"{scan.name} has shape {shape}. Give a 3-D image, or a 4-D series of volumes.")
+    check_memory(_BYTES_PER_VOXEL * prod(map(int, shape[:3])), f"The grid of {scan.name}, {shape[:3]},", "Crop it.")
     if (dtype := np.dtype(scan.image.dataobj.dtype)).kind not in "biuf":
         raise InputError(f"{scan.name} holds values of type {dtype}. Give an image of real numbers.")
     if affine is None or not np.isfinite(affine).all() or np.linalg.det(affine[:3, :3]) == 0:

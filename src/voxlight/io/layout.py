@@ -20,7 +20,7 @@ Rows: TypeAlias = list[tuple[int, list[str]]]
 TIMES = ("onset", "duration")
 STANDARD_COLUMNS = (*TIMES, "trial_type", "condition", "block", "participant_id", *RUN_KEY)
 _SEPARATORS = "\t;,| "
-_LINES_SEARCHED = 50
+_LINES_SEARCHED, _LETTERS_SEARCHED = 50, 10_000
 _NUMBER = {mark: rf"[-+−]?+(?:\d++[{mark}]?+\d*+|[{mark}]\d++)(?:[eE][-+]?+\d++)?+" for mark in ".,"}
 _ANY_NUMBER = re.compile("|".join(_NUMBER.values()), re.ASCII)
 _NUMBERS = {mark: re.compile(rf"(?:{number}\0)*+", re.ASCII) for mark, number in _NUMBER.items()}
@@ -34,15 +34,15 @@ def fold(name: str) -> str:
     return re.sub(r"^#|[\s_.-]|[(\[](s|sec|seconds)[)\]]$", "", name.casefold())
 
 
-def first_lines(text: str, count: int, letters: int = 0) -> str:
-    """Give whole lines from the start of a text: at least so many, and at least so many letters."""
+def head_of(text: str) -> str:
+    """Give the first lines, which show the layout: fewer if they are long, but more than a title can have."""
+    count = min(2 * text.count("\n", 0, _LETTERS_SEARCHED) + 4, 2 * _LINES_SEARCHED + 4)
     last = next(islice(re.finditer("\n", text), count - 1, None), None)
-    return text if last is None else text[: text.find("\n", max(last.start(), letters)) + 1 or None]
+    return text if last is None else text[: last.end()]
 
 
-def find_separator(text: str) -> str:
-    """Choose among tabs, semicolons, commas, bars and spaces, for a table with a header."""
-    head = first_lines(text, 4 * _LINES_SEARCHED)
+def find_separator(head: str) -> str:
+    """Choose among tabs, semicolons, commas, bars and spaces, for the head of a table with a header."""
     present = [separator for separator in _SEPARATORS if separator == "\t" or separator in head]
     return max(present, key=lambda each: _fit(split_text(head, each), each)) if len(present) > 1 else "\t"
 
@@ -53,7 +53,7 @@ def find_bare_separator(text: str, path: Path) -> str | None:
     A comma separates numbers only where nothing else does.
     """
     text = text.lstrip()
-    first = first_lines(text, 1).strip()
+    first = text[: text.find("\n") + 1 or None].strip()
     spaced = re.search(r"[^,\s]\s+[^,\s]", first)
     separator = next((mark for mark in ";|" if mark in first), " " if spaced or "," not in first else ",")
     if not are_bare(split_text(first, separator)):

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from voxlight.data.errors import InputError
+from voxlight.data.limits import check_memory
 from voxlight.data.notes import Note, warn
 from voxlight.data.space import Volume
 from voxlight.data.surface import Space, Surface
@@ -21,6 +22,7 @@ from voxlight.io.voxels import Chunks, map_scans
 _BACKGROUND = 0.1
 # A vertex is sampled if at least this share of its weight falls on voxels of the mask.
 _LEAST_COVERED = 0.5
+_BYTES_PER_VOXEL = 100  # of a few summaries
 
 MaskSource: TypeAlias = ImageSource | Sequence[ImageSource] | None
 
@@ -142,6 +144,7 @@ def _resampling_notes(mask: ImageSource | Sequence[ImageSource], grid: Volume) -
 
 
 def _compute_mask(scans: Sequence[Scan], grid: Space) -> tuple[NDArray[np.bool_], str]:
+    check_memory(_BYTES_PER_VOXEL * grid.mask.size, f"Computing a mask of {scans[0].name}", "Give mask= (--mask).")
     summary = reduce(_merge, map_scans(_summarise, scans, grid.mask))
     selected = summary.high > summary.low
     if not selected.any():

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from voxlight.data.errors import InputError, listing
+from voxlight.io.files import check_array_file
 
 
 def read_mat(path: Path, needed: Sequence[str] = ()) -> dict[str, Any]:
@@ -19,6 +20,7 @@ def read_mat(path: Path, needed: Sequence[str] = ()) -> dict[str, Any]:
     import pymatreader
     from scipy.io.matlab import MatReadError
 
+    check_array_file(path)
     try:
         with warnings.catch_warnings():
             # It warns of every object, such as the file arrays in an SPM.mat, though none is used here.

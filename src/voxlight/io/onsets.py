@@ -13,9 +13,9 @@ import pandas as pd
 from voxlight.data.errors import InputError, listing, positive_number, unknown
 from voxlight.data.notes import Note, warn
 from voxlight.io.bids import ACQUISITION, entities, stem
+from voxlight.io.cells import read_bare
 from voxlight.io.files import as_list, existing_file, natural_order, read_text, refuse_repeats, refuse_shell_order
 from voxlight.io.matlab import elements, read_mat, texts
-from voxlight.io.tables import read_numbers
 
 File: TypeAlias = str | os.PathLike[str]
 LabelledFiles: TypeAlias = File | Sequence[File] | Mapping[str, Any]
@@ -116,10 +116,13 @@ def afni_events(
     if n_fillers := (events.onset < 0).sum():
         text = f"{n_fillers} negative times were left out, as in AFNI. Give a table of events to keep them."
         notes.append(Note("choice", "events", text))
-    events = events[events.onset >= 0].dropna(axis="columns", how="all")
+    events = events[events.onset >= 0]
+    events = events.drop(columns=[key for key in events if key.startswith("amplitude") and events[key].isna().all()])
     notes += _unused_weights([key for key in events if key.startswith("amplitude")])
     origin = Origin(None, {}, True, tuple(notes))
-    return [_finish(events[events.run == run].drop(columns="run"), origin) for run in range(1, read[0][1] + 1)]
+    columns = {key: values.to_numpy() for key, values in events.items()}
+    runs = columns.pop("run")
+    return [_finish({key: own[runs == i + 1] for key, own in columns.items()}, origin) for i in range(read[0][1])]
 
 
 def spm_events(
@@ -277,25 +280,27 @@ def _runs_by_order(labelled: list[tuple[str, Path]]) -> dict[str, list[tuple[str
 
 
 def _fsl_run(labelled: list[tuple[str, Path]]) -> pd.DataFrame:
-    tables = []
-    for label, path in labelled:
-        if path.is_file() and not read_text(path, "timing").strip():
-            continue
-        table = read_numbers(path, "timing")
-        if list(table) != ["1", "2", "3"] or not np.isfinite(table).all(axis=None):
-            raise InputError(
-                f"{path} is not a three-column file: it has {table.shape[1]} columns, a header or a missing value. "
-                "Give onset, duration and weight on each line."
-            )
-        tables.append(table.set_axis(["onset", "duration", "weight"], axis="columns").assign(trial_type=label))
-    events = pd.concat(tables) if tables else pd.DataFrame(columns=[*_COLUMNS, "weight"])
-    events = events[events.weight != 0]
-    if (events.weight == 1).all():
-        events = events.drop(columns="weight")
+    parts = [_three_columns(path) for _, path in labelled]
+    onsets, durations, weights = np.concatenate(parts).T
+    labels = np.repeat([label for label, _ in labelled], [len(part) for part in parts])
+    weighted = {} if (weights == 1).all() else {"weight": weights}
     named = [_run_entities(path) for _, path in labelled]
     shared = {key: value for key, value in named[0].items() if all(found.get(key) == value for found in named)}
-    notes = _unused_weights([key for key in events if key == "weight"])
-    return _finish(events, Origin(labelled[0][1], shared, True, tuple(notes)))
+    origin = Origin(labelled[0][1], shared, True, tuple(_unused_weights(list(weighted))))
+    return _finish({"onset": onsets, "duration": durations, "trial_type": labels, **weighted}, origin)
+
+
+def _three_columns(path: Path) -> np.ndarray:
+    """Read the rows of one of FSL's files that have a weight."""
+    if path.is_file() and not read_text(path, "timing").strip():
+        return np.empty((0, 3))
+    rows = read_bare(existing_file(path, "timing"), "timing")
+    if rows is None or rows.shape[1] != 3 or not np.isfinite(rows).all():
+        fault = "a header" if rows is None else "a missing value" if rows.shape[1] == 3 else f"{rows.shape[1]} columns"
+        raise InputError(
+            f"{path} is not a three-column file: it has {fault}. Give onset, duration and weight on each line."
+        )
+    return rows[rows[:, 2] != 0]
 
 
 def _spm_run(path: Path, step_s: float) -> pd.DataFrame:
@@ -307,7 +312,7 @@ def _spm_run(path: Path, step_s: float) -> pd.DataFrame:
             f"{path} has {len(names)} names, {len(onsets)} cells of onsets and {len(durations)} of durations. "
             "Give one of each for every condition."
         )
-    tables = []
+    parts = []
     for name, own, lengths in zip(names, onsets, durations, strict=True):
         try:
             starts = np.ravel(np.asarray(own, dtype=float))
@@ -318,10 +323,9 @@ def _spm_run(path: Path, step_s: float) -> pd.DataFrame:
                 "Give numbers: one duration, or one for each onset."
             ) from error
         # A lone NaN is the usual stand-in for a condition that did not occur.
-        if starts.size > 1 or not np.isnan(starts).all():
-            tables.append(pd.DataFrame({"onset": starts * step_s, "duration": spans * step_s, "trial_type": name}))
-    events = pd.concat(tables) if tables else pd.DataFrame(columns=_COLUMNS)
-    return _finish(events, Origin(path, entities(path)))
+        parts.append(step_s * np.array([starts, spans])[:, : 0 if starts.size == 1 and np.isnan(starts[0]) else None])
+    labels = np.repeat(names, [part.shape[1] for part in parts])
+    return _finish(dict(zip(_COLUMNS, [*np.hstack(parts), labels], strict=True)), Origin(path, entities(path)))
 
 
 def _unused_weights(columns: list[str]) -> list[Note]:
@@ -334,8 +338,8 @@ def _unused_weights(columns: list[str]) -> list[Note]:
     return [warn("events", text)]
 
 
-def _finish(events: pd.DataFrame, origin: Origin) -> pd.DataFrame:
-    table = events.reindex(columns=list(dict.fromkeys([*_COLUMNS, *events])))
-    table = table.sort_values("onset", kind="stable", ignore_index=True)
+def _finish(columns: dict[str, np.ndarray], origin: Origin) -> pd.DataFrame:
+    order = np.argsort(columns["onset"], kind="stable")
+    table = pd.DataFrame({key: columns[key][order] for key in (*_COLUMNS, *columns)}, copy=False)
     table.attrs["origin"] = origin
     return table

@@ -48,15 +48,14 @@ def load_participants(source: TableSource) -> pd.DataFrame:
         fault = "missing" if pd.isna(subjects[row]) else f"{as_text(table[key][row])!r}, {reason}"
         raise InputError(f"The {key} in row {row + 1} of {name} is {fault}. Give one row for each participant.")
     others = table.drop(columns=key).rename(columns={"subject": "participants_subject"})
-    for title in others:
-        _review(others[title], name)
+    for title, dtype in others.dtypes.items():
+        if dtype.kind not in "biuf":
+            _review(others[title], name)
     return pd.concat([subjects.rename("subject"), others], axis=1)
 
 
 def _review(values: pd.Series, name: str) -> None:
     """Warn of what makes a column of numbers text, or splits one group into two."""
-    if pd.api.types.is_numeric_dtype(values):
-        return
     given = values.dropna()
     words = given[pd.to_numeric(given, errors="coerce").isna()]
     if 0 < len(words) <= len(given) / 2:

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from voxlight.data.errors import InputError, listing
+from voxlight.data.errors import InputError
 from voxlight.data.notes import Note, warn
 from voxlight.data.patterns import Patterns
-from voxlight.io.files import is_path, natural_order
+from voxlight.io.files import is_path, shell_order
 from voxlight.io.images import ImageSource, Scan, open_images
 from voxlight.io.masking import MaskSource, choose_space
 from voxlight.io.meshes import MeshSource
@@ -60,14 +60,11 @@ def load_patterns(
 
 def _check_order(scans: Sequence[Scan]) -> list[Note]:
     """Warn of beta_1, beta_10, beta_2, which is how a shell sorts them and rarely how a table does."""
-    names = [str(scan.path) for scan in scans if scan.path]
-    order = natural_order(names)
-    if names != sorted(names) or order == sorted(order):
+    if not (early := shell_order([scan.path for scan in scans])):
         return []
-    first = max(0, next(i for i, place in enumerate(order) if place != i) - 1)
     text = (
         f"The images are in alphabetical order, not in the order of their numbers "
-        f"({listing(names[first:], 3)}), and were matched to the table's rows in that order. "
+        f"({early[0]} is before {early[1]}), and were matched to the table's rows in that order. "
         "If the rows follow the numbers, give the files in that order."
     )
     return [warn("input", text)]

@@ -14,7 +14,7 @@ from voxlight.data.notes import Note, warn
 from voxlight.data.patterns import Patterns
 from voxlight.io.estimates import Fit, read_fits
 from voxlight.io.files import as_list, existing_file
-from voxlight.io.images import open_image
+from voxlight.io.images import Scan, open_image
 from voxlight.io.masking import MaskSource
 from voxlight.io.matlab import elements, read_mat, texts
 from voxlight.io.meshes import MeshSource
@@ -88,10 +88,10 @@ def _fit(path: Path, basis: int | None) -> Fit:
             raise InputError(f"{text} Specify a model in which each condition has its own timing.")
         notes.append(warn("input", f"{text} Their betas were left out."))
     table = table[estimable]
-    for file, i in zip(table.file, table.column, strict=True):
-        _check_description(file, names[i], path)
+    opened = {file: _open_beta(file, names[i], path) for file, i in zip(table.file, table.column, strict=True)}
     mask = _beside(path, texts(spm["VM"]["fname"])[0]) if isinstance(spm.get("VM"), dict) else None
-    return Fit(table.drop(columns=["column", "session", "basis"]).assign(volume=0), path.absolute().parent, mask, notes)
+    table = table.drop(columns=["column", "session", "basis"]).assign(volume=0)
+    return Fit(table, path.absolute().parent, mask, notes, opened)
 
 
 def _conditions(names: list[str], path: Path) -> pd.DataFrame:
@@ -139,10 +139,19 @@ def _with_onsets(table: pd.DataFrame, spm: dict[str, Any]) -> pd.DataFrame:
 
 def _estimable(design: np.ndarray) -> np.ndarray:
     """Mark the columns whose betas are unique: those that lie in the design's row space."""
-    lengths = np.linalg.norm(design, axis=0)
-    scaled = design / np.where(lengths > 0, lengths, 1)
-    values, vectors = np.linalg.eigh(scaled.T @ scaled)
-    return np.asarray((vectors[:, values > 1e-12 * values[-1]] ** 2).sum(axis=1) > 1 - 1e-6)
+    from scipy.sparse import csc_array
+    from scipy.sparse.csgraph import connected_components
+
+    # Sessions share no volumes, so each is solved by itself.
+    used, estimable = csc_array(design != 0), np.zeros(design.shape[1], bool)
+    n_parts, parts = connected_components(used.T @ used, directed=False)
+    for columns in (np.flatnonzero(parts == part) for part in range(n_parts)):
+        own = design[np.ix_(np.unique(used[:, columns].indices), columns)]
+        if own.size:
+            scaled = own / np.linalg.norm(own, axis=0)
+            values, vectors = np.linalg.eigh(scaled.T @ scaled)
+            estimable[columns] = (vectors[:, values > 1e-12 * values[-1]] ** 2).sum(axis=1) > 1 - 1e-6
+    return estimable
 
 
 def _sources(spm: dict[str, Any], path: Path) -> dict[int, str]:
@@ -160,9 +169,11 @@ def _beside(path: Path, name: str) -> Path:
     return zipped if zipped.exists() and not file.exists() else file
 
 
-def _check_description(file: Path, name: str, path: Path) -> None:
+def _open_beta(file: Path, name: str, path: Path) -> Scan:
     """Refuse a beta that another model left in the folder. SPM writes the regressor's name into its header."""
-    header = open_image(file, f"the beta of {name}").image.header
+    scan = open_image(file, f"the beta of {name}")
+    header = scan.image.header
     described = header["descrip"].item().decode(errors="ignore") if hasattr(header, "get_sform") else ""
     if described.startswith("spm_spm:beta") and not name.startswith(texts(described.partition(" - ")[2])[0]):
         raise InputError(f"{file} is {described!r}, but {path} calls it {name!r}. Estimate the model again.")
+    return scan

@@ -40,14 +40,17 @@ def read_table(source: TableSource, name: str) -> pd.DataFrame:
     if not isinstance(source, str | os.PathLike):
         return as_table(source, name)
     table = read_columns(existing_file(source, name), name)
-    return as_table(table.rename(columns=standard_names(table, STANDARD_COLUMNS)), name)
+    table.columns = pd.Index(standard_names(table.columns.tolist(), STANDARD_COLUMNS).values())
+    return table
 
 
 def read_samples(source: TableSource) -> pd.DataFrame:
     """Read a table with a row for each sample, and refuse a stray word that would become a run of its own."""
     table = read_table(source, "samples")
     table = table.rename(columns=standard_names(table, STANDARD_COLUMNS))
-    runs = table.run.dropna().astype(str) if "run" in table else pd.Series(dtype=str)
+    if "run" not in table or table["run"].dtype.kind in "iu":
+        return table
+    runs = table["run"].dropna().astype(str)
     stray = runs[~np.isfinite(pd.to_numeric(runs, errors="coerce").astype(float))]
     if 0 < len(stray) < len(runs) and stray.value_counts().min() == 1:
         value, name = stray.value_counts().idxmin(), source if is_path(source) else "The table of samples"

@@ -10,6 +10,7 @@ import numpy as np
 from joblib import cpu_count
 from numpy.typing import NDArray
 
+from voxlight.data.limits import check_memory
 from voxlight.data.surface import Space, Surface
 from voxlight.design.sampling import sampling_weights
 from voxlight.io.images import READ_ERRORS, Scan, damaged, open_bytes
@@ -55,16 +56,25 @@ def read_each(scans: Sequence[Scan], where: Where) -> list[NDArray[np.floating]]
         _fill(out, chunks)
         return _narrow(out)
 
+    _check_room(scans, where)
     return list(map_scans(read, scans, where))
 
 
 def read_stacked(scans: Sequence[Scan], where: Where) -> NDArray[np.floating]:
     """Read all scans into one array of shape (n_volumes, n_features)."""
+    _check_room(scans, where)
     ends = np.cumsum([scan.n_volumes for scan in scans])
     out = np.empty((ends[-1], np.count_nonzero(_mask(where))), np.result_type(*set(map(_exact_type, scans))))
     parts = dict(zip(scans, np.split(out, ends[:-1]), strict=True))
     list(map_scans(lambda scan, chunks: _fill(parts[scan], chunks), scans, where))
     return _narrow(out)
+
+
+def _check_room(scans: Sequence[Scan], where: Where) -> None:
+    """Refuse data that would not fit beside the one copy that cleaning or any analysis makes."""
+    n_volumes, n_features = sum(scan.n_volumes for scan in scans), int(np.count_nonzero(_mask(where)))
+    what = f"{n_volumes:,} volumes of {n_features:,} features, and one copy of them,"
+    check_memory(2 * 4 * n_volumes * n_features, what, "Give a smaller mask, or fewer images at a time.")
 
 
 def _fill(out: NDArray[np.floating], chunks: Chunks) -> None:

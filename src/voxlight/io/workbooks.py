@@ -5,15 +5,18 @@ from typing import Any
 from zipfile import BadZipFile
 
 from voxlight.data.errors import InputError
+from voxlight.data.limits import check_memory
 from voxlight.data.tables import as_text
 
 WORKBOOKS = (".xlsx", ".xlsm")
+_BYTES_PER_BYTE = 150  # a cell is about 6 bytes of the file, and twice 400 in openpyxl
 
 
 def read_sheets(path: Path) -> dict[str, list[tuple[int, list[str]]]]:
     """Give the rows that are not empty, each with its number, of every visible sheet that has any."""
     from openpyxl import load_workbook
 
+    check_memory(_BYTES_PER_BYTE * path.stat().st_size, f"Reading {path}", "Save the table as text.")
     try:
         values, formulas = (load_workbook(path, data_only=cached) for cached in (True, False))
     except (BadZipFile, KeyError, OSError, SyntaxError, ValueError) as error:

@@ -20,7 +20,7 @@ from voxlight.estimate.cleaning import (
 )
 from voxlight.estimate.smoothing import check_smoothing, smooth
 from voxlight.recordings.nuisance import Removal, drop_first, plan_nuisance
-from voxlight.recordings.run import Run
+from voxlight.recordings.run import Run, check_design_size
 
 _SCALES: dict[Scale, str] = {
     "percent": ", and was converted to percent change from its mean",
@@ -49,13 +49,21 @@ def clean_runs(runs: Sequence[Run], space: Any, cleaning: Cleaning) -> tuple[tup
         raise InputError(f"despike is {cleaning.despike!r}. Give True or False.")
     if cleaning.smooth_fwhm_mm is not None:
         check_smoothing(cleaning.smooth_fwhm_mm, space)
+    if cleaning.despike:
+        for run in runs:
+            check_design_size(run, len(run.data) // 15, "Split the run, or leave despike off.")
     nuisances, removed, nuisance_notes = plan_nuisance(runs, cleaning.drop_volumes, cleaning.removal)
     runs = [
         replace(drop_first(run, len(run.data) - len(each.kept)), censored=~each.kept)
         for run, each in zip(runs, nuisances, strict=True)
     ]
-    scale, notes = _choose_scale(runs, cleaning.scale)
+    raw = [has_raw_intensities(run.data, run.kept) for run in runs]
+    scale, notes = _choose_scale(runs, raw, cleaning.scale)
     cleaned = [_clean(run, each, space, cleaning, scale) for run, each in zip(runs, nuisances, strict=True)]
+    cleaned = [
+        run if own else replace(run, tsnr=np.full(run.data.shape[1], np.nan))
+        for run, own in zip(cleaned, raw, strict=True)
+    ]
     _refuse_all_lost(cleaned)
     text = f"In each run, each voxel's time series had {removed} removed{_SCALES[scale]}."
     if (cleaning.removal.detrend, cleaning.scale) == (2, "auto"):
@@ -74,8 +82,6 @@ def _clean(run: Run, nuisance: Nuisance, space: Any, cleaning: Cleaning, scale: 
         data = out
     mean = (nuisance.kept / nuisance.kept.sum()).astype(run.data.dtype) @ run.data
     tsnr = clean_run(data, nuisance, scale, out)
-    if not has_raw_intensities(run.data, nuisance.kept):
-        tsnr[:] = np.nan
     return replace(run, data=out, removed=nuisance.removed, tsnr=tsnr, raw_mark=run.mark, raw_mean=mean)
 
 
@@ -105,12 +111,12 @@ def _refuse_all_lost(cleaned: Sequence[Run]) -> None:
         )
 
 
-def _choose_scale(runs: Sequence[Run], scale: Scale | Literal["auto"]) -> tuple[Scale, list[Note]]:
+def _choose_scale(runs: Sequence[Run], raw: list[bool], scale: Scale | Literal["auto"]) -> tuple[Scale, list[Note]]:
     if scale not in ("auto", *_SCALES):
         raise unknown("scale", scale, ["auto", *_SCALES])
     if scale != "auto" and scale not in PERCENT_SCALES:
         return scale, []
-    centred = [run.name for run in runs if not has_raw_intensities(run.data, run.kept)]
+    centred = [run.name for run, own in zip(runs, raw, strict=True) if not own]
     if not centred:
         return "percent" if scale == "auto" else scale, []
     fault = f"The voxel means of {centred[0]} are not positive signal levels, so it has no percent change"

@@ -29,16 +29,16 @@ from voxlight.recordings.pairing import pair_tables
 
 
 @dataclass(frozen=True, eq=False)
-class Nuisance:
+class RunConfounds:
     """The regressors to remove from an image's volumes, and the volumes to leave out. See `Run`."""
 
     confounds: pd.DataFrame | None = None
     outliers: NDArray[np.bool_] | None = None
     motion_mm: NDArray[np.floating] | None = None
 
-    def part(self, volumes: slice) -> "Nuisance":
+    def part(self, volumes: slice) -> "RunConfounds":
         """Keep some of the volumes."""
-        return Nuisance(
+        return RunConfounds(
             None if self.confounds is None else self.confounds.iloc[volumes].reset_index(drop=True),
             None if self.outliers is None else self.outliers[volumes],
             None if self.motion_mm is None else self.motion_mm[volumes],
@@ -47,7 +47,7 @@ class Nuisance:
 
 def load_nuisance(
     scans: Sequence[Scan], confounds: Any, denoise: str | Sequence[str] | None, censor: Any, max_fd_mm: float | None
-) -> tuple[list[Nuisance], list[Note]]:
+) -> tuple[list[RunConfounds], list[Note]]:
     """Read what `load_series` was given, in the scans' order."""
     for name, value in (("denoise", denoise), ("max_fd_mm", max_fd_mm)):
         if value is not None and confounds is None:
@@ -57,7 +57,7 @@ def load_nuisance(
     limit = None if max_fd_mm is None else positive_number("max_fd_mm", max_fd_mm)
     marked, notes = _censored(scans, censor)
     if confounds is None:
-        return [Nuisance(None, volumes if volumes.any() else None) for volumes in marked], notes
+        return [RunConfounds(None, volumes if volumes.any() else None) for volumes in marked], notes
     tables, pairing_notes = _tables(scans, confounds, "confounds")
     words, choice_notes = _denoising(tables, denoise)
     found = []
@@ -70,7 +70,7 @@ def load_nuisance(
         regressors, outliers = choose_confounds(table, words, limit, volumes)
         _check_room(regressors, outliers, table.name)
         found.append(
-            Nuisance(
+            RunConfounds(
                 regressors if regressors.size else None, outliers if outliers.any() else None, displacement(table.table)
             )
         )
@@ -143,7 +143,7 @@ def _check_room(regressors: pd.DataFrame, outliers: NDArray[np.bool_], name: str
         )
 
 
-def _describe(found: Sequence[Nuisance], words: list[str], max_fd_mm: float | None) -> list[Note]:
+def _describe(found: Sequence[RunConfounds], words: list[str], max_fd_mm: float | None) -> list[Note]:
     columns = [set() if each.confounds is None else set(each.confounds) for each in found]
     notes = []
     if any(columns) and words != ["all"]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from voxlight.data.errors import InputError, listing, positive_number, unknown
+from voxlight.data.limits import check_memory
 from voxlight.data.notes import Note
 from voxlight.data.tables import as_text, column
 from voxlight.estimate.hrf import HRF, event_responses, measured_hrf
@@ -18,7 +20,8 @@ from voxlight.recordings.run import Run
 from voxlight.recordings.trials import Trials
 
 Floats = NDArray[np.floating]
-Regressors = Callable[[pd.DataFrame, Floats], Floats]
+Regressors = Callable[[Floats, Floats, Floats], Floats]
+"""From the onsets and durations of one kind of event, and the times of the volumes."""
 
 _MIN_DOF = 20
 _MAX_REGRESSORS = 2000
@@ -91,7 +94,8 @@ def mean_runs(runs: Sequence[Run], regions: Sequence[Any] = (slice(None),)) -> l
     """Average the usable voxels of each region into one, at the mean of all acquisition times."""
     usable, means = np.all([np.isfinite(run.data[0]) for run in runs], axis=0), []
     for run in runs:
-        data = np.column_stack([run.data[:, own].mean(axis=1, where=usable[own], dtype=np.float64) for own in regions])
+        parts = ((run.data[:, own], usable[own].all() or usable[own]) for own in regions)
+        data = np.column_stack([values.mean(axis=1, where=flags, dtype=np.float64) for values, flags in parts])
         means.append(replace(run, data=data, start_s=run.middle_times_s[0], slice_times_s=None))
     return means
 
@@ -115,7 +119,7 @@ def _bins(window_s: Floats, step_s: float, n_conditions: int) -> tuple[Floats, R
             "Change window_s or step_s, or choose a column with fewer values."
         )
     edges = window_s[0] + step_s * np.arange(n_lags + 1)
-    return edges, lambda events, times_s: lag_bins(times_s, events.onset.to_numpy(), edges)[0]
+    return edges, lambda onsets_s, _, times_s: lag_bins(times_s, onsets_s, edges)[0]
 
 
 def fit_deconvolved_contrasts(
@@ -170,8 +174,8 @@ def fit_contrast(
         if name not in names:
             raise unknown("label", name, names, f"column {target!r} of the events")
 
-    def regressors(events: pd.DataFrame, times_s: Floats) -> Floats:
-        return event_responses(events.onset, events.duration, times_s, hrf).sum(axis=1, keepdims=True)
+    def regressors(onsets_s: Floats, durations_s: Floats, times_s: Floats) -> Floats:
+        return event_responses(onsets_s, durations_s, times_s, hrf).sum(axis=1, keepdims=True)
 
     contrast = np.array([[weights.get(name, 0.0) for name in names]])
     fix = "Check that conditions do not coincide or fill the runs, or remove less in clean()"
@@ -195,13 +199,22 @@ class _Model:
     terms: list[str]
     fix: str
 
-    def pooled(self, runs: Sequence[Run], times_s: Sequence[Floats]) -> Pooled:
+    @cached_property
+    def groups(self) -> list[tuple[Floats, ...]]:
+        """The runs, onsets and durations of each label's events, and then of those that are only modelled."""
         wanted, others = self.trials.wanted, self.trials.others
         groups = [wanted[self.labels == name] for name in self.names]
         asides = [wanted[pd.isna(self.labels)], *(own for _, own in others.groupby("condition", dropna=False))]
         groups += [events for events in asides if len(events)]
+        return [(own.index.to_numpy(), own["onset"].to_numpy(), own["duration"].to_numpy()) for own in groups]
+
+    def pooled(self, runs: Sequence[Run], times_s: Sequence[Floats]) -> Pooled:
+        n_regressors = self.contrasts.shape[1] // len(self.names) * len(self.groups)
+        _check_size(n_regressors, len(self.contrasts), runs)
         designs = [
-            np.hstack([self.regressors(events[events.index == i], times) for events in groups])
+            np.hstack(
+                [self.regressors(onsets[at == i], lengths[at == i], times) for at, onsets, lengths in self.groups]
+            )
             for i, times in enumerate(times_s)
         ]
         contrasts = np.pad(self.contrasts, [(0, 0), (0, designs[0].shape[1] - self.contrasts.shape[1])])
@@ -224,6 +237,15 @@ class _Model:
             model = self.pooled(runs, times_s) if any(run.slice_times_s is not None for run in runs) else middle
             effects[:, columns], errors[:, columns] = model.fit(data, columns, expectations)
         return effects, errors, middle.dof(_order(runs))
+
+
+def _check_size(n_regressors: int, n_contrasts: int, runs: Sequence[Run]) -> None:
+    n_volumes, n_features = sum(len(run.data) for run in runs), runs[0].data.shape[1]
+    fix = "Choose a column with fewer values, or fewer lags, runs or features."
+    if n_regressors > _MAX_REGRESSORS:
+        raise InputError(f"The model has {n_regressors:,} regressors, and the limit is {_MAX_REGRESSORS:,}. {fix}")
+    what = f"A model of {n_regressors:,} regressors, {n_volumes:,} volumes and {n_features:,} features"
+    check_memory(8 * (5 * n_regressors * n_volumes + 4 * n_contrasts * n_features), what, fix)
 
 
 def _order(runs: Sequence[Run]) -> int:

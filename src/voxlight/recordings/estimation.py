@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from voxlight.data.errors import InputError, positive_number, unknown
 from voxlight.data.notes import Note, warn
+from voxlight.design.groups import tabulate
 from voxlight.estimate.glm import (
     SHARED_GLM_MAX_VIF,
     Design,
@@ -72,7 +73,12 @@ def estimate_trials(runs: Sequence[Run], trials: Trials, hrf: HRF, fitting: Fitt
     estimators, method, method_notes = _choose_method(designs, method, relative, fitting.max_vif)
     _refuse_inflated(np.concatenate([e.vif for e in estimators]), rows, runs, method, fitting.max_vif)
     fit = shared_glm if method == "glm" else separate_glms
-    data = weigh_volumes(runs, rows, lambda i, times_s: fit(design(i, times_s), relative=relative).weights)
+    known = dict(zip(rows.index.unique(), estimators, strict=True))
+
+    def weights(i: int, times_s: NDArray[np.floating]) -> NDArray[np.floating]:
+        return (known[i] if runs[i].slice_times_s is None else fit(design(i, times_s), relative=relative)).weights
+
+    data = weigh_volumes(runs, rows, weights)
     notes = [_describe(trials, len(rows), by_condition, method, relative, hrf), *method_notes, *reference_notes]
     if by_condition:
         notes += _note_unequal_counts(rows)
@@ -107,9 +113,13 @@ def make_design(
     assert run.removed is not None
 
     def responses(table: pd.DataFrame, summed: bool) -> NDArray[np.floating]:
-        each = event_responses(table.onset, table.duration, times_s, hrf)
-        kinds, names = pd.factorize(table.condition, use_na_sentinel=False)
-        return each @ np.eye(len(names))[kinds] if summed else each
+        if not len(table):
+            return np.empty((len(times_s), 0))
+        each = event_responses(table["onset"].to_numpy(), table["duration"].to_numpy(), times_s, hrf)
+        if not summed:
+            return each
+        kinds, names = pd.factorize(table["condition"].array, use_na_sentinel=False)
+        return each @ np.eye(len(names))[kinds]
 
     return Design(responses(wanted, by_condition), responses(others, True), run.removed)
 
@@ -121,8 +131,9 @@ def measure_fit(
     sums = np.zeros((5, runs[0].data.shape[1]))
     for i in trials.wanted.index.unique():
         wanted, others = trials.of_run(i)
+        others = others.assign(condition=0) if len(others) else others
         for columns, times_s in runs[i].slices():
-            design = make_design(runs[i], wanted, others.assign(condition=0), times_s, hrf)
+            design = make_design(runs[i], wanted, others, times_s, hrf)
             sums[:, columns] += fit_sums(design, runs[i].data[:, columns], each_event=each_event)
     return fit_quality(sums)
 
@@ -148,14 +159,15 @@ def _note_unequal_counts(rows: pd.DataFrame) -> list[Note]:
 
 def _choose_reference(designs: list[Design], wanted: pd.DataFrame, reference: Reference) -> tuple[bool, list[Note]]:
     # Where a run has one label, its mean is the very thing to be decoded.
-    comparable = bool((wanted.condition.groupby(level=0).nunique() > 1).all())
+    places, labels = pd.factorize(wanted.index)[0], pd.factorize(wanted["condition"])[0]
+    counts = tabulate(places, labels, (places.max() + 1, labels.max() + 1))
+    comparable = bool(((counts > 0).sum(axis=1) > 1).all())
     if reference == "run" and not comparable:
         raise InputError("reference='run' needs at least 2 labels in every run. Use reference='baseline'.")
     if reference != "auto":
         return reference == "run", []
     # Run means differ with their class proportions, so removing them is safe only where those agree.
-    shares = pd.crosstab(wanted.index, wanted.condition.to_numpy(), normalize="index")
-    comparable &= bool(np.ptp(shares.to_numpy(), axis=0).max() <= _SAME_SHARES)
+    comparable &= bool(np.ptp(counts / counts.sum(axis=1, keepdims=True), axis=0).max() <= _SAME_SHARES)
     if not comparable or np.mean([lacks_baseline(design) for design in designs]) < 0.5:
         return False, []
     text = (

@@ -21,11 +21,9 @@ from voxlight.io.timing import repetition_times, spell_times
 from voxlight.io.voxels import read_each
 from voxlight.recordings.confounds import load_nuisance
 from voxlight.recordings.pairing import key_runs, order_runs, pair_tables
-from voxlight.recordings.run import Run
+from voxlight.recordings.run import MIN_VOLUMES, Run
 from voxlight.recordings.series import Series
 from voxlight.recordings.volumes import Piece, labelled_runs, stretches
-
-_MIN_VOLUMES = 5
 
 
 def load_series(
@@ -122,10 +120,9 @@ def run_lengths_s(bold: ImageSource | Sequence[ImageSource], tr: float | None) -
 
 
 def _open_runs(bold: ImageSource | Sequence[ImageSource]) -> list[Scan]:
-    opened = isinstance(bold, list) and bold and all(isinstance(item, Scan) for item in bold)
-    scans: list[Scan] = bold if opened else open_images(bold, "bold")  # type: ignore[assignment]
+    scans = open_images(bold, "bold")
     for scan in scans:
-        if not scan.is_series or scan.n_volumes < _MIN_VOLUMES:
+        if not scan.is_series or scan.n_volumes < MIN_VOLUMES:
             raise InputError(
                 f"{scan.name} has shape {scan.image.shape}, which is not a time series. Give a 4-D image for "
                 "each run. For images that are already estimates, use load_patterns (--betas)."
@@ -155,7 +152,7 @@ def _load_labels(
     pieces, parts = labelled_runs(samples, scans)
     name, tables = str(samples) if is_path(samples) else "the samples", []
     for (i, _), part in zip(pieces, parts, strict=True):
-        if len(part) < _MIN_VOLUMES:
+        if len(part) < MIN_VOLUMES:
             raise InputError(
                 f"{name} gives {scans[i].name} a run of {len(part)} volumes, which is not a time series. "
                 "Check the column 'run'. For images that are already estimates, use load_patterns (--betas)."

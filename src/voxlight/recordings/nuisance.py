@@ -14,11 +14,10 @@ from voxlight.data.notes import Note, warn
 from voxlight.data.tables import BASELINE, as_text
 from voxlight.estimate.cleaning import Nuisance, cosines, drift_basis, joint_basis
 from voxlight.estimate.sampling import within
-from voxlight.recordings.run import Run
+from voxlight.recordings.run import MIN_VOLUMES, Run, check_design_size
 from voxlight.recordings.trials import plan_trials, seconds
 
 SETTLE_S = 6.0
-_MIN_VOLUMES = 5
 _MIN_DOF = 2
 _MUCH_CENSORED = 0.25
 _TRENDS = {0: "its mean", 1: "a linear trend", 2: "a quadratic trend"}
@@ -75,34 +74,36 @@ def drop_first(run: Run, count: int) -> Run:
 def _nuisance(run: Run, order: int, high_pass_hz: float | None, reference: NDArray[np.bool_]) -> Nuisance:
     n = len(run.data)
     kept = np.ones(n, bool) if run.outliers is None else ~run.outliers
+    if high_pass_hz is not None and positive_number("high_pass_hz", high_pass_hz) >= 0.5 / run.tr:
+        raise InputError(
+            f"high_pass_hz is {high_pass_hz:g}, but {run.name} holds nothing above {0.5 / run.tr:.3g} Hz. "
+            f"Give a frequency: a cut-off period of {high_pass_hz:g} s is {1 / high_pass_hz:.3g} Hz."
+        )
+    n_removed = order + int(2 * n * (high_pass_hz or 0) * run.tr) + int((~kept).sum())
+    check_design_size(run, n_removed, "Remove or censor less, or split the run.")
     regressors = [drift_basis(n, order)]
     if high_pass_hz is not None:
-        if positive_number("high_pass_hz", high_pass_hz) >= 0.5 / run.tr:
-            raise InputError(
-                f"high_pass_hz is {high_pass_hz:g}, but {run.name} holds nothing above {0.5 / run.tr:.3g} Hz. "
-                f"Give a frequency: a cut-off period of {high_pass_hz:g} s is {1 / high_pass_hz:.3g} Hz."
-            )
         regressors.append(cosines(n, high_pass_hz * run.tr))
     if run.confounds is not None:
         regressors.append(run.confounds.to_numpy(dtype=np.float64))
     columns = np.column_stack(regressors)
-    basis = joint_basis(columns, kept) if kept.sum() >= _MIN_VOLUMES else None
+    basis = joint_basis(columns, kept) if kept.sum() >= MIN_VOLUMES else None
     if basis is None or kept.sum() - basis.shape[1] < _MIN_DOF:
         raise InputError(
             f"Nothing would be left of {run.name}: it has {kept.sum()} uncensored volumes of {n}, and cleaning "
             f"removes {columns.shape[1]} regressors. Remove or censor less, or leave the run out with select(runs=)."
         )
-    if (reference & kept).sum() < _MIN_VOLUMES:
+    if (reference & kept).sum() < MIN_VOLUMES:
         raise InputError(
             f"{run.name} has {(reference & kept).sum()} volumes of rest, and scaling against rest needs "
-            f"{_MIN_VOLUMES}. Lower settle_s, or use against='run'."
+            f"{MIN_VOLUMES}. Lower settle_s, or use against='run'."
         )
     return Nuisance(basis, kept, reference & kept)
 
 
 def _count_dropped(runs: Sequence[Run], counts: Any) -> list[int]:
     counts = _for_each_run(counts, runs, "drop_volumes") if np.ndim(counts) else [counts] * len(runs)
-    limits = (max(len(run.data) - _MIN_VOLUMES, 0) for run in runs)
+    limits = (max(len(run.data) - MIN_VOLUMES, 0) for run in runs)
     return [whole_number("drop_volumes", count, 0, limit) for count, limit in zip(counts, limits, strict=True)]
 
 

@@ -32,6 +32,7 @@ def fit_residuals(runs: Sequence[Run], trials: Trials, hrf: HRF) -> Residuals:
             design = make_design(run, *events, times_s, hrf, by_condition=True)
             basis = orth(np.column_stack([design.removed, design.events, design.others])).astype(out.dtype)
             values = run.data[:, columns]
-            out[start:stop, columns] = (values - basis @ (basis.T @ values))[run.kept]
+            fitted = basis[run.kept] @ (basis.T @ values)
+            out[start:stop, columns] = np.subtract(values if run.kept.all() else values[run.kept], fitted, out=fitted)
         start, dof = stop, dof + len(basis) - basis.shape[1]
     return Residuals(out, dof)

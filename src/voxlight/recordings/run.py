@@ -7,6 +7,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from voxlight.data.errors import InputError
+
+MIN_VOLUMES = 5
+MAX_REGRESSORS, MAX_DESIGN_VALUES = 5000, 50_000_000
 _MAX_SLICE_TIMES = 256
 
 
@@ -100,3 +104,12 @@ class Run:
 
     def __repr__(self) -> str:
         return f"Run({dict(self.key)}: {len(self.data)} volumes, {len(self.events)} events)"
+
+
+def check_design_size(run: Run, n_regressors: int, fix: str) -> None:
+    """Refuse a model of one run that is past the limits."""
+    if n_regressors > MAX_REGRESSORS or n_regressors * len(run.data) > MAX_DESIGN_VALUES:
+        raise InputError(
+            f"{run.name} would have {n_regressors:,} regressors of {len(run.data):,} volumes. The limits are "
+            f"{MAX_REGRESSORS:,} regressors, and {MAX_DESIGN_VALUES:,} regressors × volumes. {fix}"
+        )

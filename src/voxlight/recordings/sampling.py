@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from voxlight.data.errors import InputError, positive_number, whole_number
+from voxlight.data.limits import check_memory
 from voxlight.data.notes import Note, warn
 from voxlight.design.blocks import find_blocks
 from voxlight.estimate.hrf import HRF, SPM, choose_hrf, event_responses
@@ -40,6 +41,13 @@ def window_means(runs: Sequence[Run], trials: Trials, window_s: Floats) -> Estim
 
 def lag_matrices(runs: Sequence[Run], trials: Trials, lags_s: Floats) -> Estimates:
     """Interpolate each voxel at some lags after each onset. See `Series.lags`."""
+
+    # Two copies of the patterns, a row of the features' table, and the weights of a run.
+    n_events, n_features = len(trials.wanted), runs[0].data.shape[1]
+    most = max(len(trials.of_run(i)[0]) * len(run.data) for i, run in enumerate(runs))
+    n_bytes = len(lags_s) * (n_features * (2 * runs[0].data.itemsize * n_events + 8 * len(runs) + 300) + 32 * most)
+    what = f"{n_events:,} patterns of {n_features:,} features × {len(lags_s):,} lags"
+    check_memory(n_bytes, what, "Give fewer lags, or select fewer features.")
 
     def weights(run: Run, times_s: Floats, onsets_s: Floats) -> Floats:
         return interpolation_weights(times_s, run.kept, np.add.outer(onsets_s, lags_s).ravel())

@@ -13,7 +13,7 @@ from voxlight.data.origins import Sources
 from voxlight.data.patterns import Patterns
 from voxlight.data.subsets import choose_features, choose_rows
 from voxlight.data.surface import Space
-from voxlight.data.tables import BASELINE
+from voxlight.data.tables import BASELINE, is_task
 from voxlight.estimate.cleaning import Scale
 from voxlight.estimate.glm import EXTREME_VIF
 from voxlight.estimate.hrf import HRF, choose_hrf
@@ -72,7 +72,7 @@ class Series:
         if features is None:
             return kept
         events = pd.concat([run.events for run in kept.runs], ignore_index=True)
-        task = (events.condition.notna() & (events.condition != BASELINE)).to_numpy()
+        task = is_task(events)
         sources = replace(kept.sources, rows=kept.sources.rows[task])
         columns, notes = choose_features(features, self.space.describe(), self.space, sources, events[task])
         note = Note("method", "Selection", f"Of {self.space.n_features:,} features, {len(columns):,} were kept.")

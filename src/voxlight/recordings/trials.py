@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Literal, get_args
 
 import numpy as np
@@ -10,10 +11,10 @@ from numpy.typing import NDArray
 
 from voxlight.data.errors import InputError, listing, unknown
 from voxlight.data.notes import Note, warn
-from voxlight.data.tables import RUN_KEY, as_text, column
+from voxlight.data.tables import RUN_KEY, as_text, column, text_codes
 from voxlight.estimate.blocks import MAX_SPACING_S, find_blocks, find_interruptions, number_stretches
 from voxlight.estimate.hrf import HRF, event_responses
-from voxlight.recordings.run import Run
+from voxlight.recordings.run import Run, check_design_size
 
 Unlabelled = Literal["auto", "model", "ignore"]
 
@@ -39,7 +40,13 @@ class Trials:
 
     def of_run(self, place: int) -> tuple[pd.DataFrame, pd.DataFrame]:
         """Give the wanted and the other events of one run."""
-        return self.wanted[self.wanted.index == place], self.others[self.others.index == place]
+        if place not in self._by_run:
+            self._by_run[place] = self.wanted[self.wanted.index == place], self.others[self.others.index == place]
+        return self._by_run[place]
+
+    @cached_property
+    def _by_run(self) -> dict[int, tuple[pd.DataFrame, pd.DataFrame]]:
+        return {}
 
 
 def plan_trials(
@@ -56,7 +63,8 @@ def plan_trials(
     baseline = [] if baseline is None else [as_text(label) for label in np.atleast_1d(baseline)]
     events = pd.concat([run.events.set_axis([i] * len(run.events)) for i, run in enumerate(runs)])
     missing = events.condition.isna().to_numpy()
-    resting = events.condition.map(as_text).isin(baseline).to_numpy() & ~missing
+    codes, labels = text_codes(events.condition)
+    resting = np.isin(codes, [code for code, label in enumerate(labels) if label in baseline])
     task, notes = events[~missing & ~resting], []
     if task.empty:
         raise InputError(
@@ -72,7 +80,10 @@ def plan_trials(
     wanted, asides, block_notes = _merge_blocks(task, blocks)
     merged = len(wanted) + len(asides) < len(task)
     blank, blank_notes = _modelled_blanks(events[missing], wanted, unlabelled)
-    return Trials(wanted, pd.concat([asides, blank]), merged), [*block_notes, *notes, *blank_notes]
+    others = pd.concat([asides, blank])
+    for run, count in zip(runs, np.bincount([*wanted.index, *others.index]).tolist(), strict=False):
+        check_design_size(run, count, "Merge events with blocks=, leave some out, or split the run.")
+    return Trials(wanted, others, merged), [*block_notes, *notes, *blank_notes]
 
 
 def sample_table(wanted: pd.DataFrame, runs: Sequence[Run]) -> pd.DataFrame:
@@ -187,7 +198,7 @@ def set_aside_unrecorded(trials: Trials, runs: Sequence[Run], hrf: HRF) -> tuple
         events = trials.of_run(i)[0]
         margin = int(np.ceil((hrf.length_s + events.duration.to_numpy().max(initial=0)) / run.tr))
         times = run.middle_times_s[0] + run.tr * np.arange(-margin, len(run.data) + margin)
-        energy = event_responses(events.onset, events.duration, times, hrf) ** 2
+        energy = event_responses(events["onset"].to_numpy(), events["duration"].to_numpy(), times, hrf) ** 2
         shares.append(energy[margin:-margin][run.kept].sum(axis=0) / np.maximum(energy.sum(axis=0), 1e-300))
     reason = "most of their response falls outside the run or in censored volumes"
     return set_aside(trials, np.concatenate(shares) < _MIN_RECORDED, runs, reason)

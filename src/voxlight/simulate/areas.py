@@ -8,8 +8,9 @@ from nibabel.nifti1 import Nifti1Image
 from numpy.typing import NDArray
 
 from voxlight.data.errors import whole_number
+from voxlight.data.limits import check_memory
 from voxlight.simulate.anatomy import ball
-from voxlight.simulate.bold import SimulatedBold, simulate_bold, unit_responses
+from voxlight.simulate.bold import MAX_RUNS, MAX_SUBJECTS, SimulatedBold, simulate_bold, unit_responses
 
 CLASSES = ("face", "house")
 _SHAPE, _RADIUS_VOXELS, _RESPONSE_PERCENT = (32, 38, 30), 2.0, 0.9
@@ -22,6 +23,7 @@ _AREAS = {
     "early visual": ((0.55, 0.14, 0.58), ()),
     "frontal": ((0.35, 0.8, 0.62), ()),
 }
+_RUN_BYTES = 2 * 35 * int(np.prod(_SHAPE))  # 35 volumes of 16 bits
 _RESPONDS_ALIKE = "early visual"
 
 
@@ -41,7 +43,9 @@ def simulate_areas(*, n_subjects: int = 5, n_runs: int = 12, seed: int = 0) -> S
     respond to it alone. Of the areas that are diagnostic of neither, one responds strongly to both alike.
     """
     rng, subjects = np.random.default_rng(whole_number("seed", seed, 0)), {}
-    for number in range(1, whole_number("n_subjects", n_subjects, 1) + 1):
+    count = whole_number("n_subjects", n_subjects, 1, MAX_SUBJECTS) * whole_number("n_runs", n_runs, 1, MAX_RUNS)
+    check_memory(count * _RUN_BYTES, f"{count:,} simulated runs", "Lower n_subjects or n_runs.")
+    for number in range(1, n_subjects + 1):
         runs = simulate_bold(shape=_SHAPE, n_runs=n_runs, n_repeats=1, effect=0, seed=int(rng.integers(2**32)))
         areas = {name: ball(runs.mask.get_fdata() > 0, place, _RADIUS_VOXELS) for name, (place, _) in _AREAS.items()}
         subjects[f"sub-{number:02d}"] = _plant(runs, areas, rng)

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from math import ceil
+from math import ceil, prod
 from numbers import Real
 from pathlib import Path
 from typing import Literal
@@ -14,6 +14,7 @@ from nibabel.nifti1 import Nifti1Image
 from numpy.typing import NDArray
 
 from voxlight.data.errors import InputError, listing, positive_number, unknown, whole_number
+from voxlight.data.limits import check_memory
 from voxlight.estimate.hrf import event_responses
 from voxlight.simulate.anatomy import brain_mask, planted_region
 from voxlight.simulate.noise import bold_noise
@@ -22,6 +23,7 @@ Signal = Callable[[pd.DataFrame, NDArray[np.floating]], NDArray[np.floating]]
 
 _BRAIN_INTENSITY, _BACKGROUND_INTENSITY = 1000.0, 20.0
 _COMMON_RESPONSE_PERCENT = 0.5
+MAX_RUNS, MAX_EVENTS, MAX_SUBJECTS = 1000, 5000, 1000
 _LEAD_IN_S, _LEAD_OUT_S = 10.0, 16.0
 
 
@@ -146,15 +148,18 @@ def simulate_bold(
         raise unknown("design", design, _DESIGNS)
     timing = design if isinstance(design, Timing) else _DESIGNS[design]
     names, tr = _class_names(classes), positive_number("tr", tr)
-    labels = np.repeat(names, timing.n_repeats if n_repeats is None else whole_number("n_repeats", n_repeats, 1))
+    repeats = timing.n_repeats if n_repeats is None else whole_number("n_repeats", n_repeats, 1)
+    sizes, n_runs = _sizes(shape), whole_number("n_runs", n_runs, 1, MAX_RUNS)
+    _check_size(sizes, n_runs, len(names) * repeats, timing, tr)
+    labels = np.repeat(names, repeats)
     if not isinstance(effect, Real) or not 0 <= effect < np.inf:
         raise InputError(f"effect is {effect!r}. Give a percent signal change of 0 or more.")
-    brain, affine = _grid(shape, positive_number("voxel_size_mm", voxel_size_mm))
+    brain, affine = _grid(sizes, positive_number("voxel_size_mm", voxel_size_mm))
     planted = planted_region(brain)
     rng = np.random.default_rng(whole_number("seed", seed, 0))
     patterns = effect * rng.standard_normal((len(names), planted.sum())) + _COMMON_RESPONSE_PERCENT * (effect > 0)
     intensity = np.where(brain, _BRAIN_INTENSITY * rng.uniform(0.8, 1.2, brain.shape), _BACKGROUND_INTENSITY)
-    events = [_draw_events(labels, timing, rng) for _ in range(whole_number("n_runs", n_runs, 1))]
+    events = [_draw_events(labels, timing, rng) for _ in range(n_runs)]
     n_volumes = ceil((max(table.onset.max() for table in events) + timing.duration_s + _LEAD_OUT_S) / tr)
     bold = []
     for table in events:
@@ -168,17 +173,30 @@ def simulate_bold(
 
 def _class_names(classes: int | Sequence[str]) -> list[str]:
     if isinstance(classes, str) or not hasattr(classes, "__iter__"):
-        return [f"class{i + 1}" for i in range(whole_number("classes", classes, 2))]
+        return [f"class{i + 1}" for i in range(whole_number("classes", classes, 2, MAX_EVENTS))]
     names = [str(name) for name in classes]
     if len(names) < 2 or len(set(names)) < len(names):
         raise InputError(f"classes is [{listing(names)}]. Give at least 2 different names.")
     return names
 
 
-def _grid(shape: Sequence[int], voxel_size_mm: float) -> tuple[NDArray[np.bool_], NDArray[np.float64]]:
+def _sizes(shape: Sequence[int]) -> list[int]:
     if np.shape(shape) != (3,):
         raise InputError(f"shape is {shape!r}. Give the number of voxels along each of 3 axes.")
-    sizes = [whole_number("Each length in shape", size, 3) for size in shape]
+    return [whole_number("Each length in shape", size, 3) for size in shape]
+
+
+def _check_size(sizes: list[int], n_runs: int, n_events: int, timing: Timing, tr: float) -> None:
+    if n_events > MAX_EVENTS:
+        raise InputError(f"A run would have {n_events:,} events, and the limit is {MAX_EVENTS:,}. Lower n_repeats.")
+    n_volumes = (_LEAD_IN_S + n_events * np.mean(timing.spacings_s) + _LEAD_OUT_S) / tr
+    # Finished runs have 2 bytes a value, and the one that is being made has about 32.
+    n_bytes = n_volumes * (prod(sizes) * (2 * n_runs + 32) + 24 * n_events)
+    what = f"{n_runs:,} runs of {n_volumes:,.0f} volumes of {prod(sizes):,} voxels"
+    check_memory(n_bytes, what, "Lower shape, n_runs or n_repeats.")
+
+
+def _grid(sizes: list[int], voxel_size_mm: float) -> tuple[NDArray[np.bool_], NDArray[np.float64]]:
     affine = np.diag([voxel_size_mm] * 3 + [1.0])
     affine[:3, 3] = -voxel_size_mm * (np.array(sizes) - 1) / 2
     return brain_mask(sizes), affine

@@ -10,7 +10,7 @@ from scipy.ndimage import distance_transform_edt
 
 from voxlight.data.errors import whole_number
 from voxlight.simulate.anatomy import ball
-from voxlight.simulate.bold import SimulatedBold, simulate_bold, unit_responses
+from voxlight.simulate.bold import MAX_SUBJECTS, SimulatedBold, simulate_bold, unit_responses
 
 FACE_TASKS = ("neutral faces", "fearful faces", "moving faces", "paired faces")
 _SHAPE, _TR_S, _RADIUS_VOXELS = (14, 17, 13), 2.0, 2.0
@@ -40,7 +40,8 @@ def simulate_cohort(*, n_per_group: int = 12, seed: int = 0) -> SimulatedCohort:
     Only patients have ``severity`` and ``social`` scores. Their mean response to faces is lower, by an amount that
     has nothing to do with those. ``age``, ``iq``, ``motion`` and ``snr`` are unrelated to everything.
     """
-    n, rng = whole_number("n_per_group", n_per_group, 2), np.random.default_rng(whole_number("seed", seed, 0))
+    n = whole_number("n_per_group", n_per_group, 2, MAX_SUBJECTS // 4)
+    rng = np.random.default_rng(whole_number("seed", seed, 0))
     severity = np.append(np.full(n, np.nan), rng.permutation(np.linspace(2, 20, n).round()))
     table = pd.DataFrame(
         {

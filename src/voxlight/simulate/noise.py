@@ -18,7 +18,7 @@ def bold_noise(shape: Sequence[int], n_volumes: int, tr: float, rng: np.random.G
     -------
     noise : array of shape (n_volumes, *shape)
     """
-    fields = _smooth_fields(n_volumes + 2, shape, rng)
+    fields = smooth_fields(n_volumes + 2, shape, rng)
     noise, (slope, curvature) = fields[2:], fields[:2]
     memory = float(np.exp(-tr / _MEMORY_S))
     for t in range(1, n_volumes):
@@ -27,7 +27,11 @@ def bold_noise(shape: Sequence[int], n_volumes: int, tr: float, rng: np.random.G
     return noise + time * slope + time**2 * curvature
 
 
-def _smooth_fields(n: int, shape: Sequence[int], rng: np.random.Generator) -> NDArray[np.float32]:
+def smooth_fields(n: int, shape: Sequence[int], rng: np.random.Generator) -> NDArray[np.float32]:
+    """Draw n volumes of smooth noise, of unit variance."""
     white = rng.standard_normal((n, *shape), dtype=np.float32)
     fields = gaussian_filter(white, (0, *[_SMOOTHNESS_VOXELS] * len(shape)), mode="wrap")
     return fields / fields.std()
+
+
+_smooth_fields = smooth_fields

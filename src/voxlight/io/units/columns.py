@@ -10,8 +10,8 @@ import pandas as pd
 
 from voxlight.data.errors import InputError, listing, unknown
 from voxlight.data.notes import Note
-from voxlight.data.tables import as_text
-from voxlight.jit.vectors import Floats
+from voxlight.data.tables import as_numbers, text_codes
+from voxlight.jit.vectors import Floats, Ints
 
 # The first that a table has is taken. Letter case, spaces and punctuation are ignored.
 ALIASES = {
@@ -52,7 +52,7 @@ class Named:
                 f"{self.name} has no column {role!r}, only {listing(self.table)}. Rename one, or name it as in "
                 f"columns={{{role!r}: 'its name'}} (--columns {role}=NAME)."
             )
-        values = pd.to_numeric(self.table[role], errors="coerce").to_numpy(float, na_value=np.nan)
+        values = as_numbers(self.table[role])
         if len(bad := np.flatnonzero(~np.isfinite(values))):
             cell = self.table[role].iloc[bad[0]]
             raise InputError(
@@ -67,10 +67,15 @@ class Named:
 
     def text(self, role: str) -> pd.Series:
         """Spell a column that must have a value in every row."""
-        numbers, distinct = pd.factorize(self.table[role])
+        numbers, distinct = self.codes(role)
+        return pd.Series(np.array(distinct, object)[numbers])
+
+    def codes(self, role: str) -> tuple[Ints, list[str]]:
+        """Number the values of such a column by first appearance, and spell each once."""
+        numbers, distinct = text_codes(self.table[role])
         if (numbers < 0).any():
             raise InputError(f"In {self.name}, row {numbers.argmin() + 1} has no {role}. Give it one, or remove it.")
-        return pd.Series(np.array([as_text(value) for value in distinct], object)[numbers])
+        return numbers, distinct
 
 
 class Roles:

@@ -10,12 +10,10 @@ from voxlight.data.notes import Note, warn
 from voxlight.design.groups import crossed, firsts, members
 from voxlight.design.sets import Sets
 from voxlight.jit.vectors import Floats, Ints
-from voxlight.recordings.units.records import Records
+from voxlight.recordings.units.records import Records, check_size
 from voxlight.recordings.units.spikes import TOLERANCE_S, Spikes, Trains
 
 UNIT_COLUMNS = ("unit", "session", "area", "penetration", "depth_mm")
-MAX_RECORDS = 20_000_000
-"""Of units × their trials."""
 _SURELY = 20  # spikes that a silence would have held, were it recorded
 _OTHER_UNIT = 200  # between a recording that outlasts its trials, and milliseconds
 
@@ -30,14 +28,16 @@ def on_clock(
 ) -> Spikes:
     """Make one session's spikes, whose times and ``onset`` share a clock. ``trusted`` times are surely seconds."""
     onsets, session = trials["onset"].to_numpy(float), trials["session"].iloc[0]
-    trains = [np.sort(own) for own in times_s]
-    pooled, n = np.concatenate(trains), len(trials)
-    _check_size(len(units) * n)
+    check_size(len(units) * (n := len(trials)))
+    trains = [own if (own[1:] >= own[:-1]).all() else np.sort(own) for own in times_s]
+    pooled = np.concatenate(trains)
     if not np.isfinite(pooled).all():
         raise InputError(f"In session {session!r} some spike times are not finite. Remove them.")
     whole = np.array([extent(np.sort(pooled))])
     notes = _check_clock(pooled, onsets, whole[0], session, trusted)
-    limits = [_limits(whole if observed_s is None else observed_s[u], onsets) for u in range(len(units))]
+    limits = (
+        [_limits(whole, onsets)] * len(units) if observed_s is None else [_limits(own, onsets) for own in observed_s]
+    )
     stops = np.cumsum([len(own) for own in trains])
     first, stop = np.append(0, stops[:-1]).repeat(n), stops.repeat(n)
     rows = Sets.sized(np.full(len(units), n), np.tile(np.arange(n), len(units)))
@@ -91,7 +91,7 @@ def _limits(stretches: Floats, onsets: Floats) -> Floats:
 def aligned(records: Records, spike_records: Ints, times_s: Floats, span_s: Floats | None) -> Spikes:
     """Make spikes whose times count from their trial's onset. ``span_s`` is (2,), or has a row for each record."""
     n = len(records.rows.indices)
-    _check_size(n)
+    check_size(n)
     in_order = (np.diff(spike_records) > 0) | ((np.diff(spike_records) == 0) & (np.diff(times_s) >= 0))
     order = slice(None) if in_order.all() else np.lexsort((times_s, spike_records))
     edges = np.append(0, np.cumsum(np.bincount(spike_records, minlength=n)))
@@ -99,11 +99,6 @@ def aligned(records: Records, spike_records: Ints, times_s: Floats, span_s: Floa
     trains = Trains(np.ascontiguousarray(times_s[order], float), edges[:-1], edges[1:], np.zeros(n), *limits)
     seen_s = extent(np.sort(times_s)) if span_s is None else (-np.inf, np.inf)
     return Spikes(Records(tidy_units(records.units), records.trials, records.rows), trains, (), seen_s)
-
-
-def _check_size(n_records: int) -> None:
-    if n_records > MAX_RECORDS:
-        raise InputError(f"Units × trials is {n_records:,}, and the limit is {MAX_RECORDS:,}. Load fewer at a time.")
 
 
 def tidy_units(units: pd.DataFrame) -> pd.DataFrame:

@@ -58,8 +58,6 @@ class Rates:
     def select(self, trials: Any = None, *, units: Any = None) -> "Rates":
         """Keep some trials, some units, or both, as in `Spikes.select`."""
         flags, notes = self.records.choose(trials, units)
-        if not flags.any():
-            raise InputError("None of the chosen units was recorded on the chosen trials. Widen either choice.")
         return self.keep(flags, notes)
 
     def patterns(self, session: Any = None) -> Patterns:

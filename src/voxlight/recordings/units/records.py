@@ -6,11 +6,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from voxlight.data.errors import InputError
 from voxlight.data.notes import Note
 from voxlight.data.subsets import choose_rows
 from voxlight.design.groups import Groups, members
 from voxlight.design.sets import Sets
 from voxlight.jit.vectors import Ints
+
+MAX_RECORDS = 20_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,9 +53,17 @@ class Records:
             if len(rows) < len(table):
                 flags &= np.isin(own, rows)
                 notes.append(Note("method", "Selection", f"Of {len(table):,} {noun}s, {len(rows):,} were kept."))
+        if not flags.any():
+            raise InputError("None of the chosen units was recorded on the chosen trials. Widen either choice.")
         return flags, notes
 
     def __str__(self) -> str:
         counts = {"unit": len(self.units), "session": self.trials["session"].nunique(), "trial": len(self.trials)}
         sizes = ", ".join(f"{count:,} {noun}{'s' * (count != 1)}" for noun, count in counts.items())
         return f"{sizes}; columns: {', '.join(self.trials)}"
+
+
+def check_size(n_records: int) -> None:
+    """Refuse more units × trials than the limit."""
+    if n_records > MAX_RECORDS:
+        raise InputError(f"Units × trials is {n_records:,}, and the limit is {MAX_RECORDS:,}. Load fewer at a time.")

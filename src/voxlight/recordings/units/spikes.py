@@ -13,7 +13,7 @@ from voxlight.jit.compiler import kernel
 from voxlight.jit.vectors import Floats, Ints
 from voxlight.recordings.trials import seconds
 from voxlight.recordings.units.rates import Rates
-from voxlight.recordings.units.records import Records
+from voxlight.recordings.units.records import Records, check_size
 
 MAX_RATES = 200_000_000
 """Of units × trials × bins."""
@@ -64,8 +64,6 @@ class Spikes:
     def select(self, trials: Any = None, *, units: Any = None) -> "Spikes":
         """Keep some trials, some units, or both, each given as in `Patterns.select`: ``units={"area": "AM"}``."""
         flags, notes = self.records.choose(trials, units)
-        if not flags.any():
-            raise InputError("None of the chosen units was recorded on the chosen trials. Widen either choice.")
         return self._keep(flags, notes)
 
     def rates(
@@ -164,6 +162,9 @@ class Spikes:
         """Put the spikes of different sessions together. Units whose names clash are named after their session."""
         if not isinstance(parts, Sequence) or not parts or not all(isinstance(part, Spikes) for part in parts):
             raise InputError(f"parts is {parts!r}. Give a list of Spikes.")
+        if len(parts) == 1 and parts[0].units["unit"].is_unique:
+            return parts[0]
+        check_size(sum(len(part.trains.first) for part in parts))
         sessions = pd.Series([name for part in parts for name in part.trials["session"].unique()])
         if sessions.duplicated().any():
             raise InputError(
@@ -220,21 +221,34 @@ def _cut(window: Floats, bin_s: float | None, step_s: float | None, n_records: i
 
 @kernel
 def _count(trains: Trains, bins: Floats, weight: float, counts: Floats) -> None:
-    """Find the first spike by bisection, and add each to its bins. Starts rise, and so do stops."""
-    times = trains.times_s
+    """Add each spike to its bins, whose starts rise, and so do their stops.
+
+    A spike's first bin is guessed as if they were evenly spaced, and the first spike is sought from the previous
+    record's. Both spare the processor branches that it cannot predict.
+    """
+    times, last, low = trains.times_s, len(bins) - 1, 0
+    start, end = bins[0, 0], bins[last, 1]
+    per_second = last / (end - bins[0, 1]) if end > bins[0, 1] else 0.0
     for record in range(len(counts)):
-        low, high, onset = trains.first[record], trains.stop[record], trains.onsets_s[record]
-        while low < high:
-            middle = (low + high) // 2
-            low, high = (middle + 1, high) if times[middle] - onset < bins[0, 0] else (low, middle)
-        first = 0
-        for at in range(low, trains.stop[record]):
+        first, stop, onset = trains.first[record], trains.stop[record], trains.onsets_s[record]
+        low = low if first < low <= stop and times[low - 1] - onset < start else first
+        span = 32
+        while low + span < stop and times[low + span] - onset < start:
+            low, span = low + span, 2 * span
+        span = min(span, stop - low)
+        while span > 0:
+            half = (span + 1) // 2
+            early = times[low + half - 1] - onset < start
+            low, span = low + half * early, span - half if early else half - 1
+        for at in range(low, stop):
             lag = times[at] - onset
-            if lag >= bins[-1, 1]:
+            if lag >= end:
                 break
-            while bins[first, 1] <= lag:
-                first += 1
-            for b in range(first, len(bins)):
-                if bins[b, 0] > lag:
-                    break
+            b = min(max(int((lag - bins[0, 1]) * per_second + 1), 0), last)
+            while b > 0 and bins[b - 1, 1] > lag:
+                b -= 1
+            while bins[b, 1] <= lag:
+                b += 1
+            while b <= last and bins[b, 0] <= lag:
                 counts[record, b] += weight
+                b += 1

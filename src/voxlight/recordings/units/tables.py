@@ -7,12 +7,12 @@ import pandas as pd
 
 from voxlight.data.errors import InputError, listing
 from voxlight.data.notes import Note, warn
-from voxlight.design.groups import Groups, crossed, firsts, members
+from voxlight.design.groups import Groups, crossed, members
 from voxlight.design.sets import Sets
 from voxlight.io.units.columns import SECONDS, UNIT_KEYS, Named, in_millimetres
 from voxlight.jit.vectors import Floats, Ints
 from voxlight.recordings.units.assembly import aligned, on_clock, share_trials
-from voxlight.recordings.units.records import Records
+from voxlight.recordings.units.records import Records, check_size
 from voxlight.recordings.units.spikes import Spikes
 
 UNIT_ROLES = ("subject", "session", *UNIT_KEYS, "area", "penetration", "depth")
@@ -101,16 +101,23 @@ def _texts(table: Named, keys: list[str]) -> pd.DataFrame:
     return pd.DataFrame({key: table.text(key) for key in keys})
 
 
+def _distinct(table: Named, keys: list[str], *more: Ints) -> tuple[pd.DataFrame, Groups, Ints]:
+    """Group rows by some columns, and give each group's text, each row's group, and each group's first row."""
+    codes = [*(table.codes(key)[0] for key in keys), *more]
+    groups = crossed(*codes) if len(codes) > 1 else codes[0]
+    # Groups are numbered as they appear, so the highest so far rises at the first row of each.
+    first = np.maximum.accumulate(groups).searchsorted(np.arange(groups.max() + 1))
+    return _texts(replace(table, table=table.table.iloc[first]), keys), groups, first
+
+
 def _list_units(rows: Named, keys: list[str], listed: Named | None) -> tuple[pd.DataFrame, Ints, list[Note]]:
     """Give the units, and each row's unit. A table of units may add silent ones."""
-    texts = _texts(rows, keys)
-    owners = crossed(*(pd.factorize(texts[key])[0] for key in keys))
-    first = firsts(owners)
+    names, owners, first = _distinct(rows, keys)
     own = [name for name in UNIT_ROLES if name in rows.table]
-    units, names = replace(rows, table=rows.table[own].iloc[first].reset_index(drop=True)), texts.iloc[first]
+    units = replace(rows, table=rows.table[own].iloc[first].reset_index(drop=True))
     if listed is not None:
         shared = [key for key in keys if key in _keys(listed)] or _keys(listed)
-        places = _match(texts.iloc[first].reindex(columns=shared), _texts(listed, shared), rows.name, listed.name)
+        places = _match(names.reindex(columns=shared), _texts(listed, shared), rows.name, listed.name)
         if len(np.unique(places)) < len(places):
             raise InputError(f"{listed.name} does not tell the units apart. Give it the columns {listing(keys)}.")
         others = units.table.set_axis(places).drop(columns=list(listed.table), errors="ignore")
@@ -124,7 +131,7 @@ def _list_units(rows: Named, keys: list[str], listed: Named | None) -> tuple[pd.
 def _name_units(names: pd.DataFrame) -> pd.Series:
     """Name the units by one column if that tells them apart, and else by all."""
     alone = (names[key] for key in ("unit", "site", "channel") if key in names and names[key].is_unique)
-    return next(alone, names.agg("/".join, axis="columns"))
+    return named if (named := next(alone, None)) is not None else names.agg("/".join, axis="columns")
 
 
 def _match_sessions(units: pd.DataFrame, trials: pd.DataFrame, tables: Tables) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -147,7 +154,9 @@ def _by_session(tables: Tables, units: pd.DataFrame, trials: pd.DataFrame, owner
     """Spike times and onsets share each session's clock."""
     if tables.span_s is not None:
         raise InputError("span_s is for spike times that count from each trial's onset, and these do not. Remove it.")
-    trains = np.split(times_s[np.argsort(owners, kind="stable")], np.cumsum(np.bincount(owners, minlength=len(units))))
+    order = np.argsort(owners.astype(np.min_scalar_type(len(units))), kind="stable")  # short numbers sort by radix
+    trains = np.split(times_s[order], np.cumsum(np.bincount(owners, minlength=len(units))))
+    check_size(units["session"].map(trials["session"].value_counts()).sum())
     parts = []
     for own in members(pd.factorize(units["session"])[0]):
         rows = trials[trials["session"] == units["session"].iloc[own[0]]].reset_index(drop=True)
@@ -159,10 +168,12 @@ def _by_trial(tables: Tables, units: pd.DataFrame, trials: pd.DataFrame, owners:
     """Each spike names its trial, and every unit was recorded on all the trials of its session."""
     if "trial" not in trials:
         raise InputError(f"The spikes name their trial, but {tables.trials.name} has no column 'trial'. Add it.")
-    wanted = pd.DataFrame({"session": units["session"].to_numpy()[owners], "trial": tables.spikes.text("trial")})
+    wanted, groups, first = _distinct(tables.spikes, ["trial"], pd.factorize(units["session"])[0][owners])
+    wanted.insert(0, "session", units["session"].to_numpy()[owners[first]])
     known = pd.DataFrame({"session": trials["session"], "trial": tables.trials.text("trial")})
-    rows = _match(wanted, known, tables.spikes.name, tables.trials.name)
+    rows = _match(wanted, known, tables.spikes.name, tables.trials.name)[groups]
     by_session = trials.groupby("session").indices
+    check_size(sum(len(by_session[session]) for session in units["session"]))
     sets = Sets.of([by_session[session] for session in units["session"]])
     places = sets.indptr[owners] + trials.groupby("session").cumcount().to_numpy()[rows]
     times_s, notes = _from_onset(tables, times_s, trials, rows)
@@ -184,7 +195,8 @@ def _by_unit_and_trial(tables: Tables, times_s: Floats) -> Spikes:
             )
     elif "trial" in spikes.table and "trial" in trials.table:
         shared = [key for key in _keys(spikes) if key in keys] + ["trial"]
-        rows = _match(_texts(spikes, shared), _texts(trials, shared), spikes.name, trials.name)
+        wanted, groups, _ = _distinct(spikes, shared)
+        rows = _match(wanted, _texts(trials, shared), spikes.name, trials.name)[groups]
     else:
         raise InputError(
             f"{trials.name} has a row for each unit and trial, so both tables need a column 'trial'. Add it."
