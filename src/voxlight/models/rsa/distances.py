@@ -6,14 +6,15 @@ from typing import Literal, Protocol
 
 import numpy as np
 from scipy.linalg import orth
+from scipy.sparse import csr_array
 
 from voxlight.design.groups import Groups, tabulate
 from voxlight.design.sets import Sets
 from voxlight.jit.vectors import Floats, Ints
 from voxlight.models.base import Data
-from voxlight.models.rsa.products import product_seconds, products
+from voxlight.models.rsa.products import Noise, product_seconds, products
 
-Noise = Literal["none", "repeats", "all_repeats", "residuals"]
+NoiseSource = Literal["none", "repeats", "all_repeats", "residuals"]
 MIN_DOF = 2
 
 
@@ -26,10 +27,9 @@ class Distance(Protocol):
         """Guess the time for one set."""
 
 
-def averaging(groups: Groups, count: int) -> Floats:
-    """Give the samples × groups matrix that takes means. An empty group's is 0."""
-    members = groups[:, None] == np.arange(count)
-    return members / np.maximum(members.sum(axis=0), 1)
+def averaging(groups: Groups, count: int) -> csr_array:
+    """Give the groups × samples matrix that takes means. An empty group's is 0."""
+    return csr_array((1 / np.bincount(groups)[groups], (groups, np.arange(len(groups)))), (count, len(groups)))
 
 
 class MeanDistance:
@@ -40,7 +40,7 @@ class MeanDistance:
         self._means = averaging(codes, self._k)
 
     def __call__(self, data: Data, sets: Sets) -> Floats:
-        k, means, sizes = self._k, data.T @ self._means, sets.sizes[:, None]
+        k, means, sizes = self._k, (self._means @ data).T, sets.sizes[:, None]
         i, j = np.triu_indices(k, 1)
         if not self._by_correlation:
             gram = products(means - means[:, :1], np.array([[0, k, 0, k]]), sets)[:, 0]
@@ -61,19 +61,23 @@ class _Repeats:
 
     rows: Ints
     basis: Floats
+    fold: Floats
+    """The Householder reflection that turns the basis onto the first samples, where the noise is then 0."""
 
     @classmethod
     def of(cls, rows: Ints, *factors: Groups) -> "_Repeats":
-        return cls(rows, orth(np.hstack([np.eye(each.max() + 1)[each[rows]] for each in factors])))
+        basis = orth(np.hstack([np.eye(each.max() + 1)[each[rows]] for each in factors]))
+        left, sizes, right = np.linalg.svd(basis[: basis.shape[1]])
+        return cls(rows, basis, left / (1 + sizes) @ right @ basis[len(sizes) :].T)
 
     @property
     def dof(self) -> int:
         return len(self.rows) - self.basis.shape[1]
 
-    def noise(self, data: Data) -> Floats:
-        own = data.T[:, self.rows]
-        own = own - own[:, :1]  # a constant becomes exactly 0
-        return own - own @ self.basis @ self.basis.T
+    def noise(self, columns: Floats) -> Noise:
+        own = columns.take(self.rows, axis=1)
+        own -= own @ self.basis @ self.basis.T
+        return Noise(own, self.dof, self.fold)
 
 
 class CrossValidatedDistance:
@@ -85,7 +89,7 @@ class CrossValidatedDistance:
     """
 
     def __init__(
-        self, codes: Groups, runs: Groups, noise: Noise, dtype: type, n_residuals: int = 0, dof: float = 0
+        self, codes: Groups, runs: Groups, noise: NoiseSource, dtype: type, n_residuals: int = 0, dof: float = 0
     ) -> None:
         k, n_runs = int(codes.max()) + 1, int(runs.max()) + 1
         self._k, self._dtype, self._n_residuals, self._dof = k, dtype, n_residuals, dof
@@ -106,16 +110,17 @@ class CrossValidatedDistance:
 
     def __call__(self, data: Data, sets: Sets) -> Floats:
         (n_runs, n_kinds, _), k = self._weights.shape, self._k
-        cells = (data[: len(self._cells)].T @ self._cells).reshape(-1, n_runs, k)
-        cells -= cells.sum(axis=2, keepdims=True) / self._present.sum(axis=1)[:, None] * self._present
+        cells = (self._cells @ data[: self._cells.shape[1]]).reshape(n_runs, k, -1)
+        cells -= (cells.sum(axis=1) / self._present.sum(axis=1)[:, None])[:, None] * self._present[..., None]
         is_kind = np.eye(n_kinds)[self._kind_of_run.ravel()]
-        totals, (i, j), out = is_kind.T @ cells, np.triu_indices(k, 1), 0
-        for runs, noise, dof in self._stages(data):
+        totals, (i, j), out = np.tensordot(is_kind.T, cells, 1), np.triu_indices(k, 1), 0
+        for runs, noise in self._stages(data):
             # For each run: its own patterns, and then the other runs' sums, apart for each set of conditions.
-            others = totals[:, None] - is_kind[runs, :, None] * cells[:, runs, None]
-            patterns = np.concatenate([cells[:, runs, None], others], axis=2).reshape(len(cells), -1)
+            own = cells[runs, None]
+            others = totals - is_kind[runs, :, None, None] * own
+            patterns = np.concatenate([own, others], axis=1).reshape(-1, cells.shape[2]).T
             blocks = np.array([[at, k, at + k, n_kinds * k] for at in range(0, patterns.shape[1], (1 + n_kinds) * k)])
-            gram = products(patterns, blocks, sets, noise, dof, np.float64 if noise is None else self._dtype).reshape(
+            gram = products(patterns, blocks, sets, noise, np.float64 if noise is None else self._dtype).reshape(
                 len(sets), len(runs), k, n_kinds, k
             )
             gram = gram.swapaxes(2, 3)
@@ -127,18 +132,20 @@ class CrossValidatedDistance:
         n_runs, n_kinds, _ = self._weights.shape
         n_stages, n_noise = (
             max(len(self._repeats), 1),
-            len(self._repeats[0].rows) if self._repeats else self._n_residuals,
+            self._repeats[0].dof if self._repeats else self._n_residuals,
         )
         size = n_runs * (1 + n_kinds) * self._k // n_stages
         return n_stages * product_seconds(n_features, n_noise, size, size * self._k) + 2e-8 * self._weights.size
 
-    def _stages(self, data: Data) -> Iterator[tuple[Ints, Floats | None, float]]:
-        """Yield the runs that share an estimate of the noise, with that and its degrees of freedom."""
+    def _stages(self, data: Data) -> Iterator[tuple[Ints, Noise | None]]:
+        """Yield the runs that share an estimate of the noise, with that."""
         runs = np.arange(len(self._weights))
         if not self._repeats:
-            yield runs, data[len(self._cells) :].T if self._n_residuals else None, self._dof
-        for own, repeats in zip(np.split(runs, max(len(self._repeats), 1)), self._repeats, strict=False):
-            yield own, repeats.noise(data), repeats.dof
+            yield runs, Noise(data[self._cells.shape[1] :].T, self._dof) if self._n_residuals else None
+            return
+        columns = np.subtract(data.T, data[0, :, None], dtype=float, order="C")  # a constant becomes exactly 0
+        for own, repeats in zip(np.split(runs, len(self._repeats)), self._repeats, strict=True):
+            yield own, repeats.noise(columns)
 
 
 def count_shared_runs(codes: Groups, runs: Groups) -> Ints:

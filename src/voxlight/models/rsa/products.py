@@ -22,32 +22,48 @@ class _Work(NamedTuple):
     system: Floats
     chunk: Floats
     block: Floats
-    squares: Floats  # for each row of noise, summed over a set's features
+    noise: Floats  # with all its rows, as the shrinkage depends on them
+    squares: Floats  # for each of those, summed over a set's features
+    rank: int  # the number of rows of noise that begin x
+
+
+class Noise(NamedTuple):
+    """Features × rows of noise, with their degrees of freedom."""
+
+    values: Floats
+    dof: float
+    fold: Floats | None = None
+    """Times the first r rows, and taken from the others, it gives r fewer rows with the same products."""
 
 
 def products(
-    patterns: Floats, blocks: Ints, sets: Sets, noise: Floats | None = None, dof: float = 0, dtype: type = np.float64
+    patterns: Floats, blocks: Ints, sets: Sets, noise: Noise | None = None, dtype: type = np.float64
 ) -> Floats:
     """Multiply patterns, which are the columns of features × patterns, and return (n_sets, n_blocks, n_left, n_right).
 
-    A row of ``blocks`` is the first pattern on the left and their number, and the same for the right. ``noise`` is
-    features × rows, with ``dof`` degrees of freedom. A feature that has no noise gets no weight.
+    A row of ``blocks`` is the first pattern on the left and their number, and the same for the right. A feature that
+    has no noise gets no weight.
     """
-    n_noise = 0 if noise is None else noise.shape[1]
+    values, dof, fold = noise or Noise(patterns[:, :0], 1)
+    n_noise, factors = values.shape[1] if fold is None else fold.shape[1], np.ones((len(patterns), 1))
+    if n_noise:
+        lengths = np.sqrt(np.einsum("ij,ij->i", values, values))
+        factors /= np.where(lengths > 1e-12 * np.abs(patterns).max(axis=1), lengths, np.inf)[:, None]
     start = padded(n_noise)
     x = aligned(len(patterns), start + patterns.shape[1], dtype=dtype)
-    factors = np.ones((len(patterns), 1))
-    if noise is not None:
-        lengths = np.sqrt(np.einsum("ij,ij->i", noise, noise))
-        factors /= np.where(lengths > 1e-12 * np.abs(patterns).max(axis=1), lengths, np.inf)[:, None]
-        np.multiply(noise, factors, out=x[:, :n_noise])
+    whole = x if fold is None else np.empty(values.shape, dtype)
+    np.multiply(values, factors, out=whole[:, : values.shape[1]])
+    if fold is not None:
+        np.subtract(whole[:, len(fold) :], whole[:, : len(fold)] @ fold.astype(dtype), out=x[:, :n_noise])
     np.multiply(patterns, factors, out=x[:, start : start + patterns.shape[1]])
     side, (n_left, n_right) = min(int(sets.sizes.max()), n_noise), blocks[0, 1::2]
     work = _Work(
         aligned(side + ROWS, padded(side) + patterns.shape[1], dtype=dtype),
         aligned(_TERMS, side + 1, dtype=dtype),
         aligned(n_left + ROWS, n_right, dtype=dtype),
-        np.empty(n_noise, dtype),
+        whole,
+        np.empty(values.shape[1], dtype),
+        n_noise,
     )
     out = np.empty((len(sets), len(blocks), n_left, n_right))
     _multiply_sets(x, patterns.shape[1], float(dof), blocks, sets.indptr, sets.indices, work, out)
@@ -64,7 +80,7 @@ def product_seconds(n_features: int, n_noise: int, n_patterns: int, n_products: 
 def _multiply_sets(
     x: Floats, n_patterns: int, dof: float, blocks: Ints, indptr: Ints, indices: Ints, work: _Work, out: Floats
 ) -> None:
-    n_noise, system, block = work.squares.size, work.system, work.block
+    n_noise, system, block = work.rank, work.system, work.block
     start = whole_vectors(n_noise)
     for s in range(len(out)):
         features = indices[indptr[s] : indptr[s + 1]]
@@ -89,7 +105,7 @@ def _multiply_sets(
 @kernel
 def _whiten(x: Floats, features: Ints, n_patterns: int, dof: float, work: _Work) -> float:
     """Leave the patterns, times the inverse of the noise's factor, to the right of the system. Return λ."""
-    n, system = work.squares.size, work.system
+    n, system = work.rank, work.system
     by_feature, side, start = features.size < n, min(features.size, n), whole_vectors(n)
     right = whole_vectors(side)
     if by_feature:
@@ -107,7 +123,7 @@ def _whiten(x: Floats, features: Ints, n_patterns: int, dof: float, work: _Work)
         for at in range(0, features.size, _TERMS):
             terms = features[at : at + _TERMS]
             cross_products(system, x, terms, terms.size, side, min(at, 1))
-    shrinkage = _shrinkage(x, features, side, dof, work)
+    shrinkage = _shrinkage(features, side, dof, work)
     if shrinkage < 1:
         for i in range(side):
             for j in range(i, side * by_feature):
@@ -118,15 +134,15 @@ def _whiten(x: Floats, features: Ints, n_patterns: int, dof: float, work: _Work)
 
 
 @helper
-def _shrinkage(x: Floats, features: Ints, side: int, dof: float, work: _Work) -> float:
+def _shrinkage(features: Ints, side: int, dof: float, work: _Work) -> float:
     """Give the variance of the correlations over their squares, both summed. ZᵀZ and ZZᵀ have the same norm."""
     squares, n = work.squares, work.squares.size
     for t in range(n):
         squares[t] = 0.0
     fourths = correlations = 0.0
-    zero = x.dtype.type(0)
+    zero = squares.dtype.type(0)
     for feature in features:
-        row, length, fourth = x[feature], zero, zero
+        row, length, fourth = work.noise[feature], zero, zero
         for t in range(n):
             square = row[t] * row[t]
             squares[t] += square
