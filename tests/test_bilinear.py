@@ -257,7 +257,7 @@ def test_attention_is_decoded_from_lags_that_the_model_finds(shared_data):
     data, events = np.vstack([matrix("lv1_tseries.mat"), matrix("rv1_tseries.mat")]), matrix("design.mat")
     table = {"onset": 0.5 * (events[:, 1] - 1.0), "duration": 0, "trial_type": events[:, 0]}
     series = vx.load_series(nib.Nifti1Image(data[:, None, None], np.eye(4)), table, tr=0.5)
-    result = vx.bilinear(series, classes=[1, 2], lags_s=0.5 * np.arange(24), n_permutations=0)
+    result = vx.bilinear(series, classes=[1, 2], n_permutations=0)
     weights = np.abs(result.temporal_filters[0])
     assert result.auc >= 0.9
     assert weights[12:20].mean() > 2 * weights[:12].mean()

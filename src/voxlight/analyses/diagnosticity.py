@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from voxlight.analyses.common import Analysis
 from voxlight.analyses.features import Usable
@@ -49,7 +48,7 @@ class ClassMaps:
 
     def overlap(self, masks: Mapping[str, Ints]) -> pd.DataFrame:
         """Tabulate what each class's diagnostic features share with each mask."""
-        table = self._count(self._flags(masks), "localizer")
+        table = self._count(self._places(masks), "localizer")
         return table.assign(
             share_of_localizer=table["n_diagnostic"] / table["size"],
             dice=2 * table["n_diagnostic"] / (table["size"] + table.pop("total")),
@@ -57,21 +56,22 @@ class ClassMaps:
 
     def areas(self, parcels: Mapping[str, Ints]) -> pd.DataFrame:
         """Tabulate each class's diagnostic features by area."""
-        flags = self._flags(parcels)
-        if (outside := ~np.logical_or.reduce(list(flags.values()))).any():
-            flags.setdefault(OUTSIDE, outside)
-        table = self._count(flags, "area").drop(columns="total")
+        places, outside = self._places(parcels), np.ones(len(self.features), bool)
+        outside[np.concatenate([*places.values()])] = False
+        if outside.any():
+            places.setdefault(OUTSIDE, np.flatnonzero(outside))
+        table = self._count(places, "area").drop(columns="total")
         return table.assign(enrichment=table["share"] * len(self.features) / table["size"])
 
-    def _flags(self, regions: Mapping[str, Ints]) -> dict[str, NDArray[np.bool_]]:
-        return {name: np.isin(self.features, own, kind="table") for name, own in regions.items()}
+    def _places(self, regions: Mapping[str, Ints]) -> dict[str, Ints]:
+        each = ((name, own, np.searchsorted(self.features[:-1], own)) for name, own in regions.items())
+        return {name: np.unique(places[self.features[places] == own]) for name, own, places in each}
 
-    def _count(self, regions: Mapping[str, NDArray[np.bool_]], noun: str) -> pd.DataFrame:
+    def _count(self, regions: Mapping[str, Ints], noun: str) -> pd.DataFrame:
+        passed = self.values > self.thresholds[:, None]
         rows = [
-            (name, region, np.count_nonzero(inside), np.count_nonzero(inside[passed]), len(passed))
-            for name, passed in zip(
-                self.classes, map(np.flatnonzero, self.values > self.thresholds[:, None]), strict=True
-            )
+            (name, region, len(inside), np.count_nonzero(own[inside]), total)
+            for name, own, total in zip(self.classes, passed, passed.sum(axis=1), strict=True)
             for region, inside in regions.items()
         ]
         table = pd.DataFrame(rows, columns=["class", noun, "size", "n_diagnostic", "total"])

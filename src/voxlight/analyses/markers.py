@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from voxlight.analyses.decoding import decode
-from voxlight.analyses.descriptions import average_regions, mean_difference, pattern_correlations
-from voxlight.analyses.regions import read_regions
+from voxlight.analyses.descriptions import average_regions, difference_map, mean_difference, pattern_correlations
 from voxlight.analyses.searchlight import searchlight
-from voxlight.data.errors import InputError, positive_number, whole_number
+from voxlight.analyses.units.populations import list_regions
+from voxlight.data.errors import InputError, listing, positive_number, whole_number
 from voxlight.data.notes import Note, warn
 from voxlight.data.patterns import Patterns
 from voxlight.design.classes import ClassChoice, choose_classes
@@ -65,11 +65,15 @@ def markers(
     patterns, limit = _label_volumes(data), whole_number("select_above", select_above, 1)
     radii = [positive_number("A radius", radius) for radius in np.atleast_1d(radii_voxels).tolist()]
     options: dict[str, Any] = {"classes": classes, "folds": BlockFolds(N_FOLDS), "seed": seed, "workers": workers}
-    univariate = mean_difference(patterns, classes=classes, rois=rois)
-    regions = {name: own for name, own in read_regions(rois, patterns).items() if name in univariate}
+    wanted = list_regions(rois, patterns)
+    univariate = mean_difference(patterns, classes=classes, rois=wanted)
+    regions = {name: own for name, own in wanted.items() if name in univariate}
+    said = list(getattr(wanted, "notes", ()))
+    if lost := [name for name in wanted if name not in regions]:
+        said.append(warn("Regions", f"Regions {listing(lost)} have no usable feature, and were left out."))
     decoding = _decode(patterns, regions, limit, n_permutations=n_permutations, **options)
     means = average_regions(patterns, regions)
-    singly = {name: np.arange(len(regions)) == number for number, name in enumerate(regions)}
+    singly = {name: np.array([number]) for number, name in enumerate(regions)}
     halves, notes = _split_halves(patterns, regions, limit, options)
     columns = {
         "accuracy": decoding.accuracy,
@@ -83,8 +87,7 @@ def markers(
         maps[f"naive Bayes, radius {radius:g}"] = searchlight(
             patterns, radius_voxels=radius, model="gnb", n_permutations=0, **options
         ).accuracy
-        image = mean_difference(patterns, classes=classes, radius_voxels=radius)
-        maps[f"univariate, radius {radius:g}"] = image.get_fdata()[patterns.space.mask]  # type: ignore[union-attr]
+        maps[f"univariate, radius {radius:g}"] = difference_map(patterns, "condition", classes, None, radius)
     text = (
         "As controls, each region was decoded from its mean alone, and its univariate measure was the mean "
         "difference between the classes. Each pattern was correlated with the class means of the other runs."
@@ -94,7 +97,7 @@ def markers(
         measures=pd.DataFrame(columns).rename_axis("region"),
         maps=maps,
         space=patterns.space,
-        notes=(*decoding.notes, Note("method", "Markers", text), *notes),
+        notes=(*decoding.notes, *said, Note("method", "Markers", text), *notes),
         settings=decoding.settings | {"radii_voxels": radii, "select_above": limit},
     )
 
@@ -111,7 +114,7 @@ def _label_volumes(data: Series | Patterns) -> Patterns:
 
 def _decode(patterns: Patterns, regions: dict[str, Any], limit: int, **options: Any) -> RegionsResult:
     """Decode by nested ridge, after a selection of features in the large regions."""
-    large = {name: own for name, own in regions.items() if own.dtype != bool and len(own) > limit}
+    large = {name: own for name, own in regions.items() if len(own) > limit}
     small = {name: own for name, own in regions.items() if name not in large}
     plans = (small, Tuned("ridge")), (large, SelectANOVA(Tuned("ridge"), p=SELECTION_P))
     first, *rest = (decode(patterns, rois=own, model=model, **options) for own, model in plans if own)

@@ -117,7 +117,7 @@ def bilinear(
 ) -> None:
     """Learn where and when two classes of event differ, and test for an initial dip.
 
-    Time series are detrended with order 4, and read at --lags-s, which are 0 to 14 s unless given.
+    Time series are detrended with order 4, and read at --lags-s, which are 0 to 12 s unless given.
     """
     options = recipe.keywords() | test.on_cpu("bilinear") | {"classes": labels.chosen()}
     analyse(vx.BilinearResult, lambda: vx.bilinear(**recipe.read(inputs), **options), out)

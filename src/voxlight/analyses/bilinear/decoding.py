@@ -63,7 +63,7 @@ def bilinear(
     target, classes, n_permutations, shuffle, seed, workers
         As for `decode`.
     lags_s : list of float
-        For a series, where to interpolate after each onset; every TR from 0 to 14 s unless given. For an array, its
+        For a series, where to interpolate after each onset; every TR from 0 to 12 s unless given. For an array, its
         times.
     samples : table
         For an array, a row for each trial.
@@ -107,14 +107,12 @@ def bilinear(
         notes.append(
             warn("Prior", f"With penalty={full.penalty:g} every weight is 0. Lower it, or leave it to be chosen.")
         )
-    fields, scores = _cross_validate(
-        analysis, usable.columns, windows.spatial, usable.features[:: len(lags)] // len(lags)
-    )
+    kept = usable.features[:: len(lags)] // len(lags)
+    fields, scores = _cross_validate(analysis, usable.columns, windows.spatial, kept)
     if full.weights.any() and (n_empty := int((fields["chosen"]["n_weights"] == 0).sum())):
         notes.append(warn("Prior", f"In {n_empty} folds every weight is 0, and so is every score. Lower the penalty."))
     filters, failures, own = _describe(analysis, full, matrices, lags, dip_window, shuffle, fields["p_value"])
     record = analysis.record(usable, scores.n_unconverged + failures, [*notes, *own], rank=int(rank), penalty=penalty)
-    kept = usable.features[:: len(lags)] // len(lags)
     record["settings"] |= {"n_features": len(kept), "n_dropped": windows.n_dropped, "dip_s": dip_window.tolist()}
     record["notes"] = tuple(map(_by_auc, record["notes"]))
     return BilinearResult(

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from voxlight.analyses.contrast import Contrast
-from voxlight.analyses.descriptions import mean_difference
+from voxlight.analyses.descriptions import difference_map, first_class
 from voxlight.analyses.region import Region
 from voxlight.analyses.region_choices import is_image
 from voxlight.data.errors import InputError, unknown
@@ -23,7 +23,8 @@ from voxlight.jit.vectors import Floats, Ints
 from voxlight.recordings.series import Series
 from voxlight.recordings.trials import seconds
 
-LAST_LAG_S, FINEST_S = 14.0, 0.5
+LAST_LAG_S, FINEST_S = 12.0, 0.5
+"""The canonical response to a brief event is back at its baseline after 12 s."""
 DETREND, N_FOLDS = 4, 10
 MAX_ENTRIES = 50_000
 """Of features × lags."""
@@ -111,12 +112,11 @@ def localize(localizer: Any, side_voxels: int, target: str, classes: ClassChoice
     if classes is None:
         raise InputError("A localiser needs classes= in order, as it finds where the first exceeds the second.")
     patterns = localizer.volumes() if isinstance(localizer, Series) else localizer
-    difference = np.asarray(mean_difference(patterns, target, classes=classes).dataobj, float)
+    effect = difference_map(patterns, target, classes)
     chosen, labels = choose_classes(patterns.samples, target, classes), patterns.samples[target].astype(str)
-    is_first = chosen.codes == chosen.text.index(str(next(iter(classes))))
+    is_first = chosen.codes == first_class(chosen, classes)
     weights = np.where(is_first, 1 / is_first.sum(), -1 / ((chosen.codes >= 0) & ~is_first).sum()) * (chosen.codes >= 0)
     by_label = labels.to_frame("label").assign(weight=weights)[weights != 0].groupby("label")["weight"]
-    effect = difference[patterns.space.mask]  # type: ignore[union-attr]
     sums, counts = by_label.sum().to_dict(), by_label.size().to_dict()
     made = Contrast(effect, np.ones_like(effect), np.nan, target, sums, counts, patterns.space, patterns.sources, ())
     return Region.square(made, side_voxels)
