@@ -96,18 +96,18 @@ class GroupQuestion:
             raise InputError(f"--{extra[0]} does not go with {asked}. Ask for one test at a time.")
         if flag in ("by", "score"):
             given.setdefault("participants", None)
-        return function(
-            subjects, **{"others" if name == "versus" else name: value for name, value in given.items()}, **vars(test)
-        )
+        return function(subjects, **given, **vars(test))
 
 
 def _of_model(folders: tuple[Path, ...], model: str) -> dict[str, Any]:
     from voxlight.analyses.groups.cohort import by_subject
 
-    results = by_subject(folders)
-    if not all(isinstance(result, vx.RSAResult) for result in results.values()):
-        raise InputError("--model applies to results of the command rsa. Remove it.")
-    return {name: result[model] for name, result in results.items()}
+    def pick(result: Any, _: str) -> Any:
+        if not isinstance(result, vx.RSAResult):
+            raise InputError("--model applies to results of the command rsa. Remove it.")
+        return result[model]
+
+    return by_subject(folders, take=pick)
 
 
 @Parameter(name="*", group=ANALYSIS)

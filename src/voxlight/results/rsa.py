@@ -1,7 +1,8 @@
 """The results of representational similarity analysis, and of the split-half correlation."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,11 @@ from voxlight.report.wording import contrast, quoted
 from voxlight.results.scores import COMMON_MAPS, ScoreResult, Values
 
 MEAN = "mean dissimilarity"
+
+
+def is_unbiased(settings: Mapping[str, Any]) -> bool:
+    """Tell whether a result's distances are 0 on average in noise."""
+    return settings["distance"] == "crossnobis" and settings["noise"] != "all_repeats"
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -54,7 +60,7 @@ class RSAResult(ScoreResult):
         """The finding in a sentence."""
         if self.models is not None:
             return super().answer
-        unbiased = self.settings["distance"] == "crossnobis" and self.settings["noise"] != "all_repeats"
+        unbiased = is_unbiased(self.settings)
         detail = "It is 0 on average in noise, so vx.group can test it." if unbiased else "It is above 0 in noise too."
         return replace(super().answer, detail=f"No model was given. {detail}")
 

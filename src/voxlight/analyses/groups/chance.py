@@ -7,11 +7,12 @@ import numpy as np
 from voxlight.analyses.groups.cohort import Cohort, check_alike, gather
 from voxlight.analyses.groups.inference import Null, Options, infer
 from voxlight.analyses.groups.linear import Hypothesis, conclude, permute_subjects
-from voxlight.data.errors import InputError, unknown
+from voxlight.data.errors import InputError, listing, unknown
 from voxlight.data.notes import Note
 from voxlight.jit.vectors import Floats
 from voxlight.report.wording import ALPHA
 from voxlight.results.group import GroupResult
+from voxlight.results.rsa import MEAN, is_unbiased
 from voxlight.stats.prevalence import prevalence_bound, prevalence_p
 
 METHODS = ("signs", "permutations", "prevalence")
@@ -61,12 +62,22 @@ def group(
         raise InputError(
             f"Prevalence is a claim about single voxels, so correction={correction!r} cannot apply. Remove it."
         )
-    cohort = gather(results)
+    cohort = gather(results, with_nulls=method != "signs")
+    _refuse_biased(cohort)
     hypothesis, notes = Hypothesis(method, cohort.effects, np.empty((len(cohort.subjects), 0))), check_alike(cohort)
     notes.append(Note("method", "Group", f"{cohort.measure} was tested against 0 in {len(cohort.subjects)} subjects."))
     if method != "signs":
         return _from_own_permutations(hypothesis, cohort, options, notes)
     return permute_subjects(hypothesis, cohort, options, notes, {})
+
+
+def _refuse_biased(cohort: Cohort) -> None:
+    each = cohort.subjects.items()
+    if biased := [name for name, own in each if own.settings.get("score") == MEAN and not is_unbiased(own.settings)]:
+        raise InputError(
+            f"The mean dissimilarity of subjects {listing(biased)} is above 0 in pure noise, so it cannot be tested "
+            "against 0. Use distance='crossnobis' with its default noise, or give rsa a model."
+        )
 
 
 def _pools(cohort: Cohort, method: str) -> list[Floats]:
@@ -93,6 +104,7 @@ def _from_own_permutations(hypothesis: Hypothesis, cohort: Cohort, options: Opti
         np.random.default_rng(options.seed),
         hypothesis.kind == "prevalence",
     )
+    options.check_draws(len(pools))
     picks = np.array([rng.integers(len(pool), size=options.n_permutations) for pool in pools])
     combine = np.minimum if is_prevalence else np.add
     spread = np.sqrt(np.sum([pool.var(axis=0) for pool in pools], axis=0))

@@ -2,8 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import reduce
 from numbers import Real
 from pathlib import Path
 from typing import Any
@@ -31,6 +32,8 @@ from voxlight.results.searchlight import SearchlightResult
 
 WHOLE = "all"
 """The name of the one region of a result that has no others."""
+MAX_SUBJECTS, MAX_VALUES = 5000, 200_000_000
+"""The second is of subjects × voxels or regions."""
 _SAME_SHARES = 0.1
 
 
@@ -118,23 +121,43 @@ def refuse_duplicates(identifiers: Iterable[str], where: str) -> None:
         raise InputError(f"Subjects {listing(repeated)} occur more than once in {where}. Give each subject once.")
 
 
-def by_subject(results: Any, name: str = "results") -> dict[str, Any]:
-    """Load what is saved, and key it by identifier: a dict's keys, or what each item of a list says of itself."""
-    if isinstance(results, Mapping | pd.Series):
-        pairs = [(key, _load(item)) for key, item in results.items()]
-    elif isinstance(results, pd.DataFrame):
-        pairs = list(results.iterrows())
-    elif isinstance(results, Iterable) and not isinstance(results, str | Result):
-        loaded = [(item, _load(item)) for item in results]
-        pairs = [(_own_identifier(*pair, f"{name}[{number}]"), pair[1]) for number, pair in enumerate(loaded)]
-    else:
+def by_subject(
+    results: Any, name: str = "results", take: Callable[[Any, str], Any] = lambda item, _: item
+) -> dict[str, Any]:
+    """Load what is saved, and key it by identifier: a dict's keys, or what each item of a list says of itself.
+
+    ``take`` gives what to keep of an item, before the next is loaded.
+    """
+    keyed = isinstance(results, Mapping | pd.Series | pd.DataFrame)
+    if not keyed and (not isinstance(results, Iterable) or isinstance(results, str | Result)):
         raise InputError(
             f"{name} is a {type(results).__name__}. Give a dict from subject to result, or a list of folders."
         )
-    refuse_duplicates((identifier(key) for key, _ in pairs), name)
-    if len(pairs) < 2:
-        raise InputError(f"{name} has {len(pairs)} subjects. A group needs at least 2.")
-    return dict(sorted(((identifier(key), item) for key, item in pairs), key=lambda pair: pair[0]))
+    sources = list(
+        results.iterrows() if isinstance(results, pd.DataFrame) else results.items() if keyed else enumerate(results)
+    )
+    if not 2 <= len(sources) <= MAX_SUBJECTS:
+        raise InputError(
+            f"{name} has {len(sources):,} subjects. A group needs at least 2, and at most {MAX_SUBJECTS:,}."
+        )
+    pairs = []
+    for key, source in sources:
+        item = _load(source)
+        own = identifier(key if keyed else _own_identifier(source, item, f"{name}[{key}]"))
+        pairs.append((own, take(item, own)))
+        if isinstance(kept := pairs[-1][1], Subject):
+            check_size(len(sources), len(kept.values))
+    refuse_duplicates((key for key, _ in pairs), name)
+    return dict(sorted(pairs, key=lambda pair: pair[0]))
+
+
+def check_size(n_subjects: int, n_values: int) -> None:
+    """Refuse a test of too many values."""
+    if n_subjects * n_values > MAX_VALUES:
+        raise InputError(
+            f"{n_subjects:,} subjects × {n_values:,} values is over the limit of {MAX_VALUES:,}. "
+            "Test fewer voxels or regions, and make maps NaN outside their mask."
+        )
 
 
 def _load(item: Any) -> Any:
@@ -182,17 +205,18 @@ def as_subject(item: Any, name: str) -> Subject:
             )
         return Subject(numbers.to_numpy(float), tuple(map(as_text, numbers.index)))
     scan = open_image(item.to_image() if hasattr(item, "to_image") else item, f"the map of subject {name!r}")
-    values = read_values(scan, scan.grid, "map")[scan.grid.mask].astype(float)
-    return Subject(values[np.isfinite(values)], None, scan.grid.subset(np.isfinite(values)))
+    values = read_values(scan, scan.grid, "map")[scan.grid.mask]
+    finite = np.isfinite(values)
+    return Subject(values[finite].astype(float), None, scan.grid.subset(finite))
 
 
 def _of_scores(result: ScoreResult) -> Subject:
     """Take the places that have a score. A region's name includes its time and model, where there are several."""
-    if result.table is None:
+    if (table := result.table) is None:
         scored, swept = np.isfinite(result.of_one_name().score), np.isfinite(result.size)
         null, space = result.null[:, scored[swept]], result.space.subset(scored)
         return Subject(result.score[scored], None, space, result.chance[scored], null, result.settings)
-    table, names = result.table, result.table["region"]
+    names = table["region"]
     names = names + table["time_s"].map(" at {:g} s".format) if "time_s" in table else names
     names = names + ": " + table[result.NAMED] if len(result.names) > 1 else names
     own = Subject(
@@ -202,9 +226,14 @@ def _of_scores(result: ScoreResult) -> Subject:
     return replace(own.take(scored), names=tuple(names[scored]), settings=result.settings)
 
 
-def gather(results: Any, name: str = "results") -> Cohort:
-    """Line up the subjects' results."""
-    return align({key: as_subject(item, key) for key, item in by_subject(results, name).items()})
+def gather(results: Any, name: str = "results", *, with_nulls: bool = False) -> Cohort:
+    """Line up the subjects' results. Of their own permutations only one is kept, unless all are asked for."""
+
+    def take(item: Any, key: str) -> Subject:
+        own = as_subject(item, key)
+        return own if with_nulls or own.null is None else replace(own, null=own.null[:1].copy())
+
+    return align(by_subject(results, name, take))
 
 
 def align(subjects: dict[str, Subject]) -> Cohort:
@@ -221,26 +250,26 @@ def align(subjects: dict[str, Subject]) -> Cohort:
             "Analyse every subject in one standard space, at one resolution."
         )
     masks = [each.space.mask for each in subjects.values()]
-    shared, seen = np.logical_and.reduce(masks), np.logical_or.reduce(masks)
+    shared, seen = reduce(np.logical_and, masks), reduce(np.logical_or, masks)
     if not shared.any():
         raise InputError(f"The maps of subjects {listing(subjects)} have no voxel in common. Check their masks.")
     text = f"The test covered the {shared.sum():,} voxels that all subjects share, of {seen.sum():,} that any has."
     notes = [Note("method", "Voxels", text), *([warn("Voxels", text)] if 2 * shared.sum() < seen.sum() else [])]
-    kept = {name: each.take(shared[each.space.mask]) for name, each in everyone}
+    kept = {name: each.take(shared[each.space.mask]) for name, each in everyone} if (shared != seen).any() else subjects
     space = first.space.subset(shared[first.space.mask])
     return Cohort({name: replace(each, space=space) for name, each in kept.items()}, None, space, tuple(notes))
 
 
 def _align_regions(subjects: dict[str, Subject], names: tuple[str, ...]) -> Cohort:
-    own = {name: list(each.names or ()) for name, each in subjects.items()}
+    own = {name: {region: at for at, region in enumerate(each.names or ())} for name, each in subjects.items()}
     shared = tuple(region for region in names if all(region in regions for regions in own.values()))
-    lost = [region for region in dict.fromkeys(r for regions in own.values() for r in regions) if region not in shared]
+    lost = sorted(set().union(*own.values()).difference(shared))
     if not shared:
         raise InputError(f"No region occurs in every subject; they have {listing(lost)}. Name the regions alike.")
     notes = (
         [warn("Regions", f"Regions {listing(lost)} are missing in some subjects, and were left out.")] if lost else []
     )
-    kept = {name: each.take([own[name].index(region) for region in shared]) for name, each in subjects.items()}
+    kept = {name: each.take([own[name][region] for region in shared]) for name, each in subjects.items()}
     return Cohort({name: replace(each, names=shared) for name, each in kept.items()}, shared, None, tuple(notes))
 
 

@@ -102,7 +102,7 @@ def correlate(
 
 def compare_paired(
     results: Any,
-    others: Any = None,
+    versus: Any = None,
     *,
     regions: Sequence[Any] | None = None,
     participants: Any = None,
@@ -115,22 +115,24 @@ def compare_paired(
 ) -> GroupResult:
     """Test whether two results of the same subjects differ, in either direction.
 
-    The effect is ``results`` less ``others``, such as two conditions or models. Or give two ``regions`` of
-    ``results`` in place of ``others``. With covariates, the difference is tested at their mean. The other
+    The effect is ``results`` less ``versus``, such as two conditions or models. Or give two ``regions`` of
+    ``results`` in place of ``versus``. With covariates, the difference is tested at their mean. The other
     parameters are those of `compare_groups`.
     """
     options, names = Options.check(correction, cluster_p, n_permutations, seed, workers), as_names(covariates)
-    if (others is None) == (regions is None):
-        raise InputError("A paired test needs either a second set of results, or regions=[A, B]. Give one of them.")
+    if (versus is None) == (regions is None):
+        raise InputError(
+            "A paired test needs either versus=, a second set of results, or regions=[A, B]. Give one of them."
+        )
     if participants is not None and not names:
         raise InputError("participants has no use in a paired test without covariates. Name some, or remove it.")
     first = gather(results)
-    first, second = (first, gather(others, "others")) if regions is None else _two_regions(first, regions)
+    first, second = (first, gather(versus, "versus")) if regions is None else _two_regions(first, regions)
     if unpaired := sorted(set(first.subjects) ^ set(second.subjects)):
         raise InputError(f"Subjects {listing(unpaired)} are in only one set of results. Give both, or neither.")
-    both = align({**first.subjects, **{f"{name} of others": each for name, each in second.subjects.items()}})
-    cohort, n = replace(both.keep(first.subjects), notes=(*first.notes, *both.notes)[-2:]), len(first.subjects)
-    differences = pd.DataFrame(both.effects[:n] - both.effects[n:], list(first.subjects))
+    both = align({**first.subjects, **{f"{name} of versus": each for name, each in second.subjects.items()}})
+    cohort = replace(both.keep(first.subjects), notes=(*first.notes, *both.notes)[-2:])
+    differences = pd.DataFrame(np.subtract(*np.split(both.effects, 2)), list(first.subjects))
     table, notes = _rows(cohort, participants, names) if names else (differences.iloc[:, :0], check_alike(first))
     cohort, pair = (
         cohort.keep(table.index),

@@ -23,6 +23,8 @@ CORRECTIONS = {
     "cluster": "the largest cluster mass, with clusters formed at p < {:g}",
     "size": "the largest cluster size, with clusters formed at p < {:g}",
 }
+MAX_DRAWS = 50_000_000
+"""Of subjects × permutations."""
 _TIE = 1e-5  # statistics this close, as a share, count as equal: the same sum in another order rounds differently
 _HELD = 1 << 21  # null values in a step
 
@@ -53,6 +55,14 @@ class Options:
         count = whole_number("n_permutations", n_permutations, 1, MAX_PERMUTATIONS)
         return cls(correction, cluster_p, count, whole_number("seed", seed, 0), count_workers(workers))
 
+    def check_draws(self, count: int, noun: str = "subjects") -> None:
+        """Refuse to hold too many values for each permutation."""
+        if count * self.n_permutations > MAX_DRAWS:
+            raise InputError(
+                f"{count:,} {noun} × {self.n_permutations:,} permutations is over the limit of {MAX_DRAWS:,}. "
+                f"Lower n_permutations to {MAX_DRAWS // count:,}."
+            )
+
 
 @dataclass(frozen=True, eq=False)
 class Null:
@@ -66,6 +76,8 @@ class Null:
     height: Callable[[Floats], Floats] = np.asarray
     """Turns the statistic into t or z, for clusters."""
     df: float = np.inf
+    design_size: int = 0
+    """The number of values in the design matrix of one draw."""
 
 
 def infer(null: Null, space: Any, options: Options) -> tuple[Floats, Floats]:
@@ -80,7 +92,10 @@ def infer(null: Null, space: Any, options: Options) -> tuple[Floats, Floats]:
         count_and_top(rows, observed.astype(rows.dtype), null.two_sided, exceeding, highest)
         return exceeding, highest if options.correction == "max" else np.array([enhance(row).max() for row in rows])
 
-    together, seconds = max(_HELD // n // (1 if options.correction == "max" else 4), 1), 2e-9 * n * null.n_draws
+    together, seconds = (
+        max(_HELD // max(n, null.design_size) // (1 if options.correction == "max" else 4), 1),
+        2e-9 * n * null.n_draws,
+    )
     tasks = [partial(step, slice(start, start + together)) for start in range(0, null.n_draws, together)]
     counts, maxima, title = np.ones(n), [], f"Testing the group with {null.n_draws:,} permutations"
     seconds *= {"max": 1, "tfce": 50}.get(options.correction, 10)

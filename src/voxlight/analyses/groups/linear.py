@@ -63,6 +63,7 @@ def permute_subjects(
     hypothesis: Hypothesis, cohort: Cohort, options: Options, notes: list[Note], settings: dict[str, Any]
 ) -> GroupResult:
     """Permute subjects, or flip their signs, after taking out the covariates."""
+    options.check_draws(len(hypothesis.values))
     test, flips, two_sided = hypothesis.fit(), hypothesis.regressor is None, hypothesis.kind != "signs"
     draws, exact = _flips(len(hypothesis.values), options) if flips else _orders(hypothesis, options)
     likeness = draws.mean(axis=1) if flips else test.regressor[draws] @ test.regressor
@@ -72,7 +73,8 @@ def permute_subjects(
         return test.correlations(signs=draws[part]) if flips else test.correlations(draws[part])
 
     observed = test.correlations()[0]
-    p_value, p_fwe = infer(Null(observed, len(draws), draw, two_sided, test.to_t, test.df), cohort.space, options)
+    null = Null(observed, len(draws), draw, two_sided, test.to_t, test.df, test.regressor.size + test.nuisance.size)
+    p_value, p_fwe = infer(null, cohort.space, options)
     settings = settings | {"n_labelings": len(draws), "exact": exact, "smallest_p": (1 + n_same) / (1 + len(draws))}
     how = "sign flips" if flips else "permutations of subjects"
     how += " (Freedman and Lane 1983)" * bool(hypothesis.covariates.size)

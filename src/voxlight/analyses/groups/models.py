@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from voxlight.analyses.groups.chance import group
-from voxlight.analyses.groups.cohort import by_subject
+from voxlight.analyses.groups.cohort import by_subject, check_size
 from voxlight.analyses.groups.comparisons import compare_paired
 from voxlight.data.errors import InputError, listing
 from voxlight.data.notes import Note, warn
@@ -43,9 +43,13 @@ def compare_models(
     first = _check(subjects)
     models, kind, conditions = list(first.names), first.settings["comparison"], first.rdms.conditions
     regions, notes = _shared_regions(subjects)
-    places = {name: [each.rdms.names.index(region) for region in regions] for name, each in subjects.items()}
+    check_size(len(subjects), len(regions) * len(models) ** 2)
+    places = {name: pd.Index(each.rdms.names).get_indexer(regions) for name, each in subjects.items()}
+    cells = {
+        name: np.ix_([each.names.index(model) for model in models], places[name]) for name, each in subjects.items()
+    }
     score, chance = (
-        np.array([[getattr(each[model], key)[places[name]] for model in models] for name, each in subjects.items()])
+        np.array([np.atleast_2d(getattr(each, key))[cells[name]] for name, each in subjects.items()])
         for key in ("score", "chance")
     )
     rdms = np.array([_in_order(each.rdms, conditions)[places[name]] for name, each in subjects.items()])
@@ -93,10 +97,12 @@ def _check(subjects: dict[str, Any]) -> RSAResult:
 
 def _shared_regions(subjects: dict[str, RSAResult]) -> tuple[list[str], list[Note]]:
     scored = [
-        np.array(each.rdms.names)[np.isfinite(np.atleast_2d(each.score)).all(axis=0)] for each in subjects.values()
+        np.array(each.rdms.names)[np.isfinite(np.atleast_2d(each.score)).all(axis=0)].tolist()
+        for each in subjects.values()
     ]
-    regions = [str(region) for region in scored[0] if all(region in own for own in scored)]
-    lost = list(dict.fromkeys(name for each in subjects.values() for name in each.rdms.names if name not in regions))
+    shared = set(scored[0]).intersection(*scored)
+    regions = [region for region in scored[0] if region in shared]
+    lost = list(dict.fromkeys(name for each in subjects.values() for name in each.rdms.names if name not in shared))
     if not regions:
         raise InputError(f"No region has a score in every subject; they have {listing(lost)}. Name the regions alike.")
     return regions, [

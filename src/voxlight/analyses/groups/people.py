@@ -12,6 +12,7 @@ from voxlight.data.tables import as_regressors, as_text, column
 from voxlight.io.participants import load_participants
 from voxlight.jit.vectors import Floats
 
+MAX_COVARIATES = 100
 _WHERE = "the participants"
 
 
@@ -26,7 +27,7 @@ def match(participants: Any, subjects: Iterable[str]) -> tuple[pd.DataFrame, lis
         raise InputError("This test needs participants: a table with a participant_id column. Give one.")
     table, subjects = load_participants(participants), list(subjects)
     table = table.set_axis(table["subject"].tolist())
-    extra = [name for name in table.index if name not in subjects]
+    extra = table.index[~table.index.isin(subjects)].tolist()
     if unmatched := [name for name in subjects if name not in table.index]:
         rest = f" Its rows {listing(extra)} have no result." if extra else ""
         raise InputError(f"Subjects {listing(unmatched)} have no row in {_WHERE}.{rest} Spell the identifiers alike.")
@@ -65,6 +66,11 @@ def covariate_matrix(table: pd.DataFrame, names: Sequence[str]) -> Floats:
     """Give centred covariates of unit size. A column of text gets an indicator for each value."""
     matrix = np.column_stack([np.empty((len(table), 0)), *(as_regressors(column(table, n, _WHERE)) for n in names)])
     matrix = matrix[:, np.ptp(matrix, axis=0) > 0]
+    if matrix.shape[1] > MAX_COVARIATES:
+        raise InputError(
+            f"Covariates {listing(names)} make {matrix.shape[1]:,} columns, and the limit is {MAX_COVARIATES}. A column "
+            "of text makes one for each value: give numbers, or fewer covariates."
+        )
     return (matrix - matrix.mean(axis=0)) / matrix.std(axis=0)
 
 

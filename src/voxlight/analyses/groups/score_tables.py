@@ -26,6 +26,8 @@ def correlate_all(
     """Make a row for each score, region and measure, and correct within each family of them."""
     wide = measures.drop(columns=["mean only", "odd runs", "even runs"], errors="ignore").unstack("region", sort=False)
     wide.columns.names = ["measure", "region"]
+    options.check_draws(len(people))
+    options.check_draws(wide.shape[1], "measures in regions")
     is_main = wide.columns.get_level_values("measure").isin(["accuracy", "univariate"])
     tables, nulls, notes = [], defaultdict(lambda: defaultdict(list)), []  # type: ignore[var-annotated]
     for name in [*scores, *nuisance]:

@@ -180,10 +180,14 @@ def _region_maps(each: dict[str, Markers], names: Sequence[str]) -> tuple[Volume
     except InputError:
         return None, {}
 
-    def flags(item: Markers, name: str) -> np.ndarray:
-        return np.isin(np.arange(item.space.n_features), item.decoding[name].features)[space.mask[item.space.mask]]
-
-    return space, {name: np.mean([flags(item, name) for item in each.values()], axis=0) >= 0.5 for name in names}
+    members: dict[str, list[np.ndarray]] = {name: [] for name in names}
+    for item in each.values():
+        shared = space.mask[item.space.mask]
+        places = np.where(shared, np.cumsum(shared), 0)  # from 1, among the voxels that all share
+        for name in names:
+            members[name].append(places[item.decoding[name].features])
+    counts = (np.bincount(np.concatenate(own), minlength=space.n_features + 1)[1:] for own in members.values())
+    return space, {name: 2 * count >= len(each) for name, count in zip(names, counts, strict=True)}
 
 
 def _background(anatomy: Any, space: Volume | None) -> Floats | None:
