@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from voxlight.data.notes import Note
@@ -26,7 +27,7 @@ def decoding_answer(what: str, accuracy: float, chance: float, p_value: float, s
 
 def score_answer(what: str, score: str, p_value: float, settings: Mapping[str, Any]) -> Answer:
     """Say whether there is information about ``what``, given a clause that states the score."""
-    verdict, tested = _verdict(p_value, settings), f"{score} (p = {p_text(p_value)})"
+    verdict, tested = verdict_of(p_value, settings.get("smallest_p", math.nan)), f"{score} (p = {p_text(p_value)})"
     sentence = {
         "significant": f"The patterns carry information about {what}: {tested}.",
         "not significant": f"There is no evidence of information about {what}: {tested}.",
@@ -41,42 +42,50 @@ def searchlight_answer(what: str, summary: Mapping[str, Any], settings: Mapping[
     peak = summary["peak"]
     place = f"at {position([peak['x_mm'], peak['y_mm'], peak['z_mm']])}"
     among = counted(summary["n_centers"], "searchlight centre")
-    return _corrected_answer(what, peak, place, summary["n_significant"], among, "at", settings)
+    return series_answer(what, peak, place, summary["n_significant"], among, settings)
 
 
 def regions_answer(what: str, summary: Mapping[str, Any], settings: Mapping[str, Any]) -> Answer:
     """Say in how many regions the classes in ``what`` could be decoded."""
     best, among = summary["best"], counted(summary["n_regions"], "region")
-    return _corrected_answer(
-        what, best, f"in region {quoted(best['region'])}", summary["n_significant"], among, "in", settings
+    return series_answer(
+        what, best, f"in region {quoted(best['region'])}", summary["n_significant"], among, settings, "in"
     )
 
 
-def series_answer(
-    what: str, best: Mapping[str, Any], place: str, n_found: int | None, among: str, settings: Mapping[str, Any]
+def places_answer(
+    what: str, best: Mapping[str, Any], where: str, several: tuple[str, int | None] | None, settings: Mapping[str, Any]
 ) -> Answer:
-    """Say at how many times, or sizes of a population, the classes in ``what`` could be decoded."""
-    return _corrected_answer(what, best, place, n_found, among, "at", settings)
+    """Say what a score showed. With several tests, ``several`` counts them in words, and the significant ones."""
+    score = f"the {settings['score']}" if settings["score"].islower() else settings["score"]
+    chance = f"where chance is {round(best['chance'], 3) + 0.0:g}"
+    stated = f"{score} {'peaked at' if several else 'was'} {best['score']:.3g}{f' {where}' * bool(where)}"
+    answer = score_answer(what, stated + f", {chance}" * (settings["shuffle"] is not None), best["p_fwe"], settings)
+    if several is None or several[1] is None:
+        return answer
+    count = f"Of {several[0]}, {several[1]:,} had FWE < {ALPHA}, and p is corrected over all."
+    return replace(answer, detail=f"{count} The highest score is inflated by having been selected. {answer.detail}")
 
 
 def judged(p: float, found: str, absent: str, settings: Mapping[str, Any]) -> Answer:
     """Give the sentence that a permutation test's p supports, for a finding that is not an accuracy."""
-    verdict = _verdict(p, settings)
+    verdict = verdict_of(p, settings.get("smallest_p", math.nan))
     if verdict == "not tested":
         return Answer(verdict, absent, "No permutations were run, so this is not tested.")
     return Answer(verdict, found if verdict == "significant" else absent, _detail(verdict, settings))
 
 
-def _corrected_answer(
+def series_answer(
     what: str,
     peak: Mapping[str, Any],
     place: str,
     n_found: int | None,
     among: str,
-    at: str,
     settings: Mapping[str, Any],
+    at: str = "at",
 ) -> Answer:
-    verdict = _verdict(peak["p_fwe"], settings)
+    """Say at how many centres, regions, times or sizes of a population the classes in ``what`` could be decoded."""
+    verdict = verdict_of(peak["p_fwe"], settings.get("smallest_p", math.nan))
     best = f"balanced accuracy peaked at {percent(peak['accuracy'])} {place}"
     tested = f"{best}, with corrected p = {p_text(peak['p_fwe'])}"
     found = f"{n_found or 0:,} of {among}"
@@ -95,12 +104,13 @@ def warning_count(notes: Sequence[Note]) -> str:
     return f" Mind {counted(len(topics), 'warning')}: {', '.join(dict.fromkeys(topics))}." if topics else ""
 
 
-def _verdict(p: float, settings: Mapping[str, Any]) -> Verdict:
+def verdict_of(p: float, smallest_p: float) -> Verdict:
+    """Judge a p-value, given the least that its test can give."""
     if math.isnan(p):
         return "not tested"
     if p < ALPHA:
         return "significant"
-    return "not significant" if settings["smallest_p"] < ALPHA else "inconclusive"
+    return "not significant" if smallest_p < ALPHA else "inconclusive"
 
 
 def _detail(verdict: Verdict, settings: Mapping[str, Any]) -> str:

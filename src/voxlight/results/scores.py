@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -11,14 +12,13 @@ from numpy.typing import NDArray
 from voxlight.data.errors import InputError, unknown
 from voxlight.data.notes import Note
 from voxlight.data.tables import as_text
-from voxlight.design.neighborhoods import touching
+from voxlight.report.answers import places_answer
 from voxlight.report.page import Answer, Page, Section
-from voxlight.report.scores import places_answer
-from voxlight.report.wording import ALPHA, counted, p_text, position, quoted
+from voxlight.report.wording import ALPHA, capital, counted, p_text, position, quoted
+from voxlight.results.peaks import list_peaks
 from voxlight.results.saving import Result
 from voxlight.results.versions import software_versions
-from voxlight.stats.clusters import label_clusters
-from voxlight.stats.peaks import best_first, find_peaks
+from voxlight.stats.peaks import best_first
 from voxlight.stats.permutation import adjust_fdr
 
 Values = NDArray[np.floating]
@@ -78,7 +78,7 @@ class ScoreResult(Result):
     def sections(self, place: int) -> list[Section]:
         """List the sections that only this measure has, given the best place."""
 
-    @property
+    @cached_property
     def p_fdr(self) -> Values:
         """``p_value`` adjusted for the false discovery rate."""
         return adjust_fdr(self.p_value.ravel()).reshape(self.p_value.shape)
@@ -98,7 +98,7 @@ class ScoreResult(Result):
         low, high = np.quantile(null, [0.025, 0.975], axis=0) if len(null) else (np.nan, np.nan)
         return table.assign(null_low=low, null_high=high)
 
-    @property
+    @cached_property
     def peaks(self) -> pd.DataFrame | None:
         """The local maxima of each name's map."""
         if self.places is not None:
@@ -106,15 +106,9 @@ class ScoreResult(Result):
         rows, columns, where = [], self._columns(), self.space.describe()
         for number, name in enumerate(self.names):
             score, found = np.atleast_2d(self.score)[number], np.atleast_2d(self.significant)[number]
-            order = best_first(score, np.zeros(len(score)))
-            order = order[found[order]] if found.any() else order
-            labels = label_clusters(np.arange(len(order), 0.0, -1), touching(self.space, order))
-            features, _, sizes = find_peaks(
-                order, labels, self.space, separation_mm=8, per_cluster=3 if found.any() else 5
-            )
-            features = features if found.any() else order[np.isin(order, features)][:5]
+            features, _, sizes = list_peaks(self.space, best_first(score, np.zeros(len(score))), found)
             own = {key: values[number * len(score) + features] for key, values in columns.items()}
-            own |= {"feature": features, "cluster_size": sizes if found.any() else np.nan, "significant": found.any()}
+            own |= {"feature": features, "cluster_size": sizes, "significant": found.any()}
             rows.append(where.iloc[features].assign(**{self.NAMED: name}, **own))
         return pd.concat(rows, ignore_index=True)
 
@@ -154,15 +148,15 @@ class ScoreResult(Result):
         summary, score = self.summary(), self.settings["score"]
         best, found = summary["best"], summary["n_significant"]
         several = summary["n_places"] * len(self.names) > 1
-        facts = {f"Highest {score}" if several else score[0].upper() + score[1:]: f"{best['score']:.3g}"}
+        facts = {f"Highest {score}" if several else capital(score): f"{best['score']:.3g}"}
         facts |= {
             "Chance": f"{round(best['chance'], 3) + 0.0:g}",
             "Corrected p" if several else "p": p_text(best["p_fwe"]),
         }
         if several and found is not None:
             facts[f"Tests with FWE < {ALPHA}"] = f"{found:,} of {np.isfinite(self.score).sum():,}"
-        if self.table is not None:
-            body = [parts.table_section(self.table, self.NAMED, score)]
+        if (table := self.table) is not None:
+            body = [parts.table_section(table, self.NAMED, score)]
         else:
             maps = zip(
                 self.names, np.atleast_2d(self.score - self.chance), np.atleast_2d(self.significant), strict=True
