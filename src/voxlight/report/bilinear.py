@@ -56,8 +56,6 @@ def time_figure(course: pd.DataFrame, lead: str = "") -> Figure:
 
 def roc_section(predictions: pd.DataFrame, positive: str, tests: Mapping[str, tuple[float, float]]) -> Section:
     """Show the ROC curve of the held-out scores, and that of the spatial-only model if there is one."""
-    from sklearn.metrics import roc_curve
-
     lines = {"score": ("Bilinear", ACCENT), "spatial_score": ("Spatial only", SOFT)}
     is_positive = predictions["true"].map(as_text) == positive
     with canvas(0.49 * PAGE_WIDTH_IN, 3.9) as figure:
@@ -68,7 +66,7 @@ def roc_section(predictions: pd.DataFrame, positive: str, tests: Mapping[str, tu
         for column in (column for column in lines if column in predictions):
             (name, color), (auc, p) = lines[column], tests[column]
             test = "" if np.isnan(p) else f", p = {p_text(p)}"
-            axes.plot(*roc_curve(is_positive, predictions[column])[:2], color=color, label=f"{name}: {auc:.3f}{test}")
+            axes.plot(*_roc_curve(is_positive, predictions[column]), color=color, label=f"{name}: {auc:.3f}{test}")
         axes.legend(loc="lower right", title="AUC")
         figure.set_layout_engine("constrained")
         drawn = Figure(png(figure), f"Held-out trials of all folds. Positive is {quoted(positive)}.", 0.49)
@@ -77,6 +75,16 @@ def roc_section(predictions: pd.DataFrame, positive: str, tests: Mapping[str, tu
     )
     rest = f" {text} The difference between the two is not tested." * ("spatial_score" in predictions)
     return Section("ROC curve", f"How the trials' scores separate the classes.{rest}", [drawn])
+
+
+def _roc_curve(is_positive: pd.Series, scores: pd.Series) -> Values:
+    """Give the shares of false and true positives. Importing scikit-learn for this would take a second.
+
+    >>> _roc_curve(pd.Series([True, False, True]), pd.Series([3, 1, 1])).tolist()
+    [[0.0, 0.0, 1.0], [0.0, 0.5, 1.0]]
+    """
+    counts = pd.DataFrame({False: ~is_positive, True: is_positive}).groupby(-scores).sum().to_numpy()
+    return np.vstack([[0, 0], counts.cumsum(axis=0) / counts.sum(axis=0)]).T
 
 
 def matrix_section(

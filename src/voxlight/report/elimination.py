@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 
 from voxlight.data.surface import Space
 from voxlight.report.canvas import ACCENT, GREY, INK, PAGE_WIDTH_IN, SOFT, canvas, png
-from voxlight.report.group_figures import COLORS, label
+from voxlight.report.group_figures import COLORS
 from voxlight.report.map_sections import draw_map, orientation
 from voxlight.report.page import Figure, Section, Table
 from voxlight.report.slices import DIVERGING, Overlay
-from voxlight.report.wording import ALPHA, counted, p_text, percent, quoted
+from voxlight.report.wording import ALPHA, counted, label, p_text, percent, quoted
 
 Values = NDArray[np.floating]
 _CLASS_COLORS = (COLORS[1], COLORS[0], *COLORS[2:])

@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from voxlight.report.page import Answer, Verdict
+from voxlight.report.answers import verdict_of
+from voxlight.report.page import Answer
 from voxlight.report.wording import ALPHA, counted, p_text, percent, position, quoted
 
 _SOME = "A significant result shows that some subjects in the population carry information, not that most do."
@@ -37,7 +38,7 @@ def name_effect(settings: Mapping[str, Any]) -> str:
 def group_answer(summary: Mapping[str, Any], settings: Mapping[str, Any]) -> Answer:
     """Say what a group test found. Where it found nothing, bound the effect."""
     best, n_tested, noun = summary["best"], summary["n_tested"], "region" if "region" in summary["best"] else "voxel"
-    verdict, what = _verdict(best["p_fwe"], settings["smallest_p"]), _finding(settings)
+    verdict, what = verdict_of(best["p_fwe"], settings["smallest_p"]), _finding(settings)
     low, effect, high = (spell_effect(best[name], settings) for name in ("low", "effect", "high"))
     figures = f"{name_effect(settings)} was {effect} (95% interval {low} to {high}; p = {p_text(best['p_fwe'])})"
     scope = f"among {summary['n_subjects']} subjects"
@@ -75,14 +76,10 @@ def _finding(settings: Mapping[str, Any]) -> str:
     return "accuracy is above chance" if settings["is_accuracy"] else "the mean is above 0"
 
 
-def _verdict(p: float, smallest: float) -> Verdict:
-    return "significant" if p < ALPHA else "not significant" if smallest < ALPHA else "inconclusive"
-
-
 def symptoms_answer(summary: Mapping[str, Any], settings: Mapping[str, Any]) -> Answer:
     """Say whether accuracy follows a score, and whether the univariate measure does."""
     best = summary["best"]
-    verdict = _verdict(best["accuracy_p_fwe"], 1 / (1 + settings["n_labelings"]))
+    verdict = verdict_of(best["accuracy_p_fwe"], 1 / (1 + settings["n_labelings"]))
     where = f"with {quoted(best['score'])} in region {quoted(best['region'])}"
     r = f"r = {best['accuracy_r']:.2f} in {best['n']} subjects, corrected p = {p_text(best['accuracy_p_fwe'])}"
     lead = (

@@ -1,4 +1,4 @@
-"""Figures of subjects: bars with a dot for each, and scatter plots. Users' names are drawn as plain text."""
+"""Figures of subjects: bars with a dot for each, and scatter plots."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -9,15 +9,10 @@ from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
 from voxlight.report.canvas import ACCENT, GREY, INK, PAGE_WIDTH_IN, SOFT, canvas, png
-from voxlight.report.wording import printable, shortened
+from voxlight.report.wording import label
 
 Values = NDArray[np.floating]
 COLORS = ("#3b6fb6", ACCENT, "#2a9170", "#9a5fb5", "#c28a12", "#00a2c7")
-
-
-def label(text: object, length: int = 28) -> str:
-    """Make a user's name fit to draw."""
-    return shortened(printable(text), length)
 
 
 def subject_bars(

@@ -8,11 +8,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from voxlight.report.group_answers import name_effect, spell_effect
-from voxlight.report.group_figures import Scatter, label, scatter_plots, subject_bars
+from voxlight.report.group_figures import Scatter, scatter_plots, subject_bars
 from voxlight.report.map_sections import draw_map
 from voxlight.report.page import Figure, Section, Table
 from voxlight.report.slices import DIVERGING, Overlay
-from voxlight.report.wording import ALPHA, p_text, percent, position
+from voxlight.report.wording import ALPHA, label, p_text, percent, position
 
 Values = NDArray[np.floating]
 _MOST_DRAWN, _MOST_LISTED = 12, 40

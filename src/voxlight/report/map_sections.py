@@ -45,7 +45,7 @@ def maps_section(
     overlay = Overlay(excess, "Accuracy minus chance (percentage points)", (-limit, limit), DIVERGING, (), outline)
     caption = "Every centre, with no threshold. Noise alone makes smooth blobs in such a map."
     figures += draw_map(space, overlay, caption, peaks[:1])
-    return Section("Maps", f"{text} {_orientation(view)}", figures)
+    return Section("Maps", f"{text} {orientation(space)}", figures)
 
 
 def draw_map(
@@ -66,7 +66,16 @@ def can_draw(space: Space | None) -> bool:
 
 def orientation(space: Space) -> str:
     """Say how to read the figures of a space."""
-    return _orientation(_view(space))
+    view = _view(space)
+    if isinstance(view, SurfaceViews):
+        return view.legend
+    sides = (
+        "Left, right, anterior and posterior follow the image's header."
+        if view.has_sides
+        else "The image's header gives no orientation, so left and right are unknown."
+    )
+    oblique = f" The slices are the image's own, tilted by {view.tilt_deg:.0f}°; titles give their middles."
+    return f"Grey is the mask. {sides}{oblique if view.tilt_deg >= 1 else ''}"
 
 
 def _view(space: Space) -> Upright | SurfaceViews:
@@ -89,21 +98,9 @@ def _thresholded(
     return [draw_slices(view.through(peaks[0]), overlay, f"{subject}, cut through the best one."), montage]
 
 
-def _orientation(view: Upright | SurfaceViews) -> str:
-    if isinstance(view, SurfaceViews):
-        return view.legend
-    sides = (
-        "Left, right, anterior and posterior follow the image's header."
-        if view.has_sides
-        else "The image's header gives no orientation, so left and right are unknown."
-    )
-    oblique = f" The slices are the image's own, tilted by {view.tilt_deg:.0f}°; titles give their middles."
-    return f"Grey is the mask. {sides}{oblique if view.tilt_deg >= 1 else ''}"
-
-
 def weights_section(space: Space, weights: Scores, activation: Scores, classes: Sequence[str]) -> Section:
     """Show the activation pattern beside the weights: signed for two classes, or else their size over classes."""
-    view, signed = _view(space), weights.ndim == 1
+    signed = weights.ndim == 1
     if not signed:
         weights, activation = (np.sqrt(np.square(values).mean(axis=0)) for values in (weights, activation))
     figures, strongest = [], np.nanargmax(np.abs(activation), keepdims=True)
@@ -121,7 +118,7 @@ def weights_section(space: Space, weights: Scores, activation: Scores, classes: 
     meaning = (
         f"Red favours {classes[1]}, and blue {classes[0]}." if signed else "Shown is the root mean square over classes."
     )
-    text = f"The model fitted to all samples. {meaning} Neither map is tested. {_orientation(view)}"
+    text = f"The model fitted to all samples. {meaning} Neither map is tested. {orientation(space)}"
     return Section("What the decoder uses", text, figures)
 
 

@@ -12,7 +12,7 @@ from voxlight.report.map_sections import draw_map, orientation
 from voxlight.report.page import Figure, Section, Table
 from voxlight.report.slices import DIVERGING, Overlay
 from voxlight.report.units.drawing import MOST_PANELS, colours, label, legend, name_ticks, panels
-from voxlight.report.wording import ALPHA, p_text, position, quoted
+from voxlight.report.wording import ALPHA, capital, p_text, position, quoted
 
 Values = NDArray[np.floating]
 _MOST_ROWS, _MOST_BARS, _MOST_MAPS = 40, 36, 6
@@ -35,7 +35,7 @@ def table_section(table: pd.DataFrame, named: str, score: str) -> Section:
         for row in shown.to_dict("records")
     ]
     titles = [{"time_s": "Time (s)"}.get(key, key.capitalize()) for key in keys]
-    header = [*titles, "Features", _capital(score), "Chance", *map(str.capitalize, extras), "p, uncorrected", "p, FWE"]
+    header = [*titles, "Features", capital(score), "Chance", *map(str.capitalize, extras), "p, uncorrected", "p, FWE"]
     rest = f"The best {len(rows)} of {len(table):,}; table.tsv has them all." * (len(table) > len(rows))
     blocks: list[Figure | Table] = [Table(header, rows, rest)]
     if len(table) > 1:
@@ -59,7 +59,7 @@ def _draw_bars(table: pd.DataFrame, named: str, score: str) -> Figure:
         axes.axhline(0, color=SOFT, linewidth=0.8)
         name_ticks(axes.xaxis, list(regions), 110)
         half = max(len(regions), 3) / 2
-        axes.set(ylabel=_capital(score), xlim=((len(regions) - 1) / 2 - half, (len(regions) - 1) / 2 + half))
+        axes.set(ylabel=capital(score), xlim=((len(regions) - 1) / 2 - half, (len(regions) - 1) / 2 + half))
         axes.use_sticky_edges = False
         legend(figure)
         tested = f"Lines span the middle 95% of the null. Stars: FWE < {ALPHA}." * bool(table["p_value"].notna().any())
@@ -83,7 +83,7 @@ def _draw_courses(table: pd.DataFrame, named: str, score: str) -> Figure:
             axes.set(title=label(region) * (len(regions) > 1), xlabel="Time from onset (s)")
         for axes in grid.flat[len(regions) :]:
             axes.set_visible(False)
-        grid[0, 0].set_ylabel(_capital(score))
+        grid[0, 0].set_ylabel(capital(score))
         legend(figure)
         return Figure(png(figure), f"Grey: the middle 95% of the null. Dots: FWE < {ALPHA}.")
 
@@ -96,9 +96,7 @@ def map_sections(
     for name, excess, found in maps[:_MOST_MAPS]:
         own = peaks[peaks[named] == name].head(_MOST_ROWS // 4)
         limit, features = float(np.nanmax(np.abs(excess), initial=1e-9)), own["feature"].to_numpy()
-        overlay = Overlay(
-            excess, f"{_capital(score)} less chance", (-limit, limit), DIVERGING, features.tolist(), found
-        )
+        overlay = Overlay(excess, f"{capital(score)} less chance", (-limit, limit), DIVERGING, features.tolist(), found)
         said = (
             f"The {found.sum():,} centres with FWE < {ALPHA} are outlined."
             if found.any()
@@ -115,7 +113,7 @@ def map_sections(
             ]
             for number, row in enumerate(own.itertuples(), 1)
         ]
-        header = ["Peak", "Position", "Centres in cluster", _capital(score), "Chance", "p, uncorrected", "p, FWE"]
+        header = ["Peak", "Position", "Centres in cluster", capital(score), "Chance", "p, uncorrected", "p, FWE"]
         table = Table(header, rows, "A peak's score is inflated by having been selected. peaks.tsv has them all.")
         figures = draw_map(
             space,
@@ -136,7 +134,7 @@ def null_section(null_max: Values, observed: float, score: str, several: bool) -
         axes = grid[0, 0]
         axes.stairs(*np.histogram(null_max, 40), fill=True, color=GREY)
         axes.axvline(observed, color=ACCENT, linewidth=2.2, label=f"True labels, {observed:.3g}")
-        axes.set(xlabel=f"Highest {score}" if several else _capital(score), ylabel="Permuted labelings")
+        axes.set(xlabel=f"Highest {score}" if several else capital(score), ylabel="Permuted labelings")
         legend(figure)
         drawn = Figure(png(figure), f"Grey: {null_max.size:,} permuted labelings.")
     text = "Each score is judged against the highest of each permuted labeling, which controls the family-wise error."
@@ -145,7 +143,3 @@ def null_section(null_max: Values, observed: float, score: str, several: bool) -
 
 def _number(value: float, any_size: bool = False) -> str:
     return "n/a" if np.isnan(value) else f"{value:.3g}" if any_size else f"{round(value, 3) + 0.0:.3f}"
-
-
-def _capital(text: str) -> str:
-    return text[0].upper() + text[1:]

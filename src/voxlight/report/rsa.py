@@ -11,7 +11,7 @@ from voxlight.data.rdms import RDMs
 from voxlight.report.canvas import ACCENT, GREY, INK, SOFT, png
 from voxlight.report.page import Figure, Section, Table
 from voxlight.report.units.drawing import MOST_PANELS, colours, label, name_ticks, panels
-from voxlight.report.wording import ALPHA, p_text, percent, quoted
+from voxlight.report.wording import ALPHA, capital, p_text, percent, quoted
 from voxlight.stats.similarity import as_squares, scale_classically
 
 Values = NDArray[np.floating]
@@ -94,7 +94,7 @@ def models_section(table: pd.DataFrame, scores: pd.DataFrame, pairs: pd.DataFram
             axes.set_title(label(region, 30) * (table["region"].nunique() > 1), size=9)
         for axes in grid.flat[len(regions) :]:
             axes.set_visible(False)
-        grid[0, 0].set_ylabel(score[0].upper() + score[1:])
+        grid[0, 0].set_ylabel(capital(score))
         ceiling = " Grey is the noise ceiling, in which the true model would lie." * bool(
             table["ceiling_low"].notna().any()
         )

@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 
 from voxlight.data.space import Volume
 from voxlight.report.canvas import PAGE_WIDTH_IN, canvas, png
-from voxlight.report.group_figures import COLORS, Scatter, label, scatter_plots, subject_bars
+from voxlight.report.group_figures import COLORS, Scatter, scatter_plots, subject_bars
 from voxlight.report.page import Figure, Section, Table
 from voxlight.report.planes import upright
 from voxlight.report.slices import TITLE_IN, add_picture, add_sheet, add_title
-from voxlight.report.wording import ALPHA, p_text, percent
+from voxlight.report.wording import ALPHA, label, p_text, percent
 
 _MOST_REGIONS, _MOST_ROWS = 6, 40
 

@@ -89,3 +89,13 @@ def shortened(name: str, length: int) -> str:
 def quoted(name: str) -> str:
     """Set a name in a sentence."""
     return f"“{printable(shortened(name, 61))}”"
+
+
+def label(name: object, length: int = 28) -> str:
+    """Make a user's name fit to draw."""
+    return shortened(printable(name), length)
+
+
+def capital(text: str) -> str:
+    """Begin with a capital, and leave the rest as it is."""
+    return text[0].upper() + text[1:]

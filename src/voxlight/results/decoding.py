@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from voxlight.data.errors import InputError, unknown
 from voxlight.data.notes import Note
-from voxlight.data.surface import Space, Surface
+from voxlight.data.surface import Space
 from voxlight.report.answers import decoding_answer, subject
 from voxlight.report.page import Answer, Page, Section
 from voxlight.report.wording import p_text, percent
@@ -195,8 +195,12 @@ class DecodingResult(Result):
             )
         if self.chosen is not None:
             body.append(sections.chosen_section(self.chosen))
-        drawable = not isinstance(self.space, Surface) or self.space.has_meshes
-        if drawable and self.space is not None and self.weights is not None and self.activation is not None:
+        if (
+            self.space
+            and map_sections.can_draw(self.space)
+            and self.weights is not None
+            and self.activation is not None
+        ):
             body.append(map_sections.weights_section(self.space, self.weights, self.activation, self.classes))
         return Page("Decoding", self.answer, facts, [*body, self.samples_section()])
 

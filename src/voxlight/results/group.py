@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from voxlight.data.errors import InputError, unknown
+from voxlight.data.errors import InputError
 from voxlight.data.notes import Note
 from voxlight.design.neighborhoods import touching
 from voxlight.report.group_answers import CLAIMS, group_answer
@@ -89,7 +89,7 @@ class GroupResult(Result):
         """What a significant result shows, and what it does not."""
         return CLAIMS[self.settings["test"]]
 
-    @property
+    @cached_property
     def p_fdr(self) -> Values:
         """``p_value`` adjusted for the false discovery rate."""
         return adjust_fdr(self.p_value)
@@ -146,9 +146,7 @@ class GroupResult(Result):
         """Make an image of one map, with NaN outside the voxels that the subjects share."""
         if self.space is None:
             raise InputError("This result is of regions, not maps. Its numbers are in .table.")
-        if name not in (columns := self._columns()):
-            raise unknown("map", name, columns)
-        return self.space.to_image(columns[name])
+        return super().to_image(name)
 
     def summary(self) -> dict[str, Any]:
         """Give the key numbers, which head ``summary.json``."""

@@ -8,18 +8,17 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from voxlight.data.errors import unknown
 from voxlight.data.notes import Note
 from voxlight.data.space import Volume
 from voxlight.data.surface import Space
-from voxlight.design.neighborhoods import touching
 from voxlight.report.answers import searchlight_answer, subject
 from voxlight.report.page import Answer, Page
 from voxlight.report.wording import ALPHA, p_text, percent
+from voxlight.results.peaks import clusters_of, list_peaks
 from voxlight.results.saving import Result
 from voxlight.results.versions import software_versions
-from voxlight.stats.clusters import label_clusters, tabulate_clusters
-from voxlight.stats.peaks import best_first, find_peaks
+from voxlight.stats.clusters import tabulate_clusters
+from voxlight.stats.peaks import best_first
 from voxlight.stats.permutation import adjust_fdr
 
 _OPTIMISTIC = (
@@ -117,7 +116,8 @@ class SearchlightResult(Result):
 
         Mass is accuracy above chance, and ``p_fwe`` is the smallest in the cluster.
         """
-        order, labels = self._clustered(self.significant)
+        order = best_first(np.where(self.significant, self.accuracy, np.nan), self.margin)
+        labels = clusters_of(self.space, order)
         excess, places = (self.accuracy - self.chance)[order], self.space.coordinates_mm[order]
         peaks = order[np.unique(labels, return_index=True)[1]]
         table = tabulate_clusters(labels, excess, places, self.p_fwe[order])
@@ -129,21 +129,9 @@ class SearchlightResult(Result):
 
         If no centre is significant, it has the 5 best of the whole map, with no cluster.
         """
-        found = bool(self.significant.any())
-        order, labels = self._clustered(self.significant if found else np.isfinite(self.accuracy))
-        features, cluster, cluster_size = find_peaks(
-            order, labels, self.space, separation_mm=8, per_cluster=3 if found else 5
-        )
-        if not found:
-            features = order[np.isin(order, features)][:5]
-        table = pd.DataFrame(
-            {
-                "cluster": cluster if found else np.nan,
-                "cluster_size": cluster_size if found else np.nan,
-                **self._describe(features),
-            }
-        )
-        return table.assign(significant=found)
+        features, cluster, size = list_peaks(self.space, best_first(self.accuracy, self.margin), self.significant)
+        table = pd.DataFrame({"cluster": cluster, "cluster_size": size, **self._describe(features)})
+        return table.assign(significant=bool(self.significant.any()))
 
     @property
     def answer(self) -> Answer:
@@ -164,11 +152,7 @@ class SearchlightResult(Result):
             In the form of the data, with NaN outside the mask and where not computed. Two hemispheres in
             GIFTI or MGH form give a dict with the keys "left" and "right".
         """
-        if not isinstance(name, str):
-            return self.space.to_image(name)
-        if name not in (known := [each for each in self.MAPS if getattr(self, each) is not None]):
-            raise unknown("map", name, known)
-        return self.space.to_image(getattr(self, name))
+        return super().to_image(name) if isinstance(name, str) else self.space.to_image(name)
 
     def summary(self) -> dict[str, Any]:
         """Give the key numbers, which head ``summary.json``. ``n_significant`` is None without a test."""
@@ -212,12 +196,6 @@ class SearchlightResult(Result):
         radius_mm = self.settings.get("radius_mm")
         title = f"Searchlight, radius {radius_mm:g} mm" if radius_mm else "Searchlight"
         return Page(title, self.answer, facts, body)
-
-    def _clustered(self, among: NDArray[np.bool_]) -> tuple[NDArray[np.intp], NDArray[np.integer]]:
-        """Give some centres, best first, and their clusters."""
-        order = best_first(self.accuracy, self.margin)
-        order = order[among[order]]
-        return order, label_clusters(np.arange(len(order), 0.0, -1), touching(self.space, order))
 
     def _describe(self, features: NDArray[np.intp]) -> dict[str, NDArray[Any]]:
         places = self.space.describe().iloc[features]
