@@ -120,7 +120,7 @@ def _write_first_subject(folder, bold, events, brain, planted):
     labels = {"Y": patterns.data, "condVec": pd.factorize(patterns.samples["condition"])[0] + 1}
     labels["partVec"] = patterns.samples["run"].to_numpy(int)
     scipy.io.savemat(
-        folder / "study.mat", {name: np.array([None, each], object)[[1, 1]] for name, each in labels.items()}
+        folder / "study.mat", {name: np.array([None, each], object)[[1] * 5] for name, each in labels.items()}
     )
 
 

@@ -28,6 +28,7 @@ MOST = {"n_permutations": 24, "n_pattern_permutations": 24, "n_random": 4, "n_re
 # Bash expands each statement, and reports the arguments of voxlight, which then runs in this process.
 SHELL = r"""set -eu; shopt -s failglob; exec 3>&1 1>&2
 voxlight() { printf '%s\0' "$@" >&3; printf '\1' >&3; }
+pip() { echo "Mark a block that installs packages as not run."; exit 1; }
 """
 
 

@@ -1,0 +1,88 @@
+"""A MkDocs hook that fills api.md from the docstrings, and commands.md from the commands' help."""
+
+import inspect
+import re
+
+import voxlight as vx
+from voxlight.cli.app import app
+
+# Each heading, and the starts of the modules under it. A name goes under the first that fits.
+HEADINGS = {
+    "Single units": ("recordings.units", "analyses.units"),
+    "Retinotopy and spatial scale": ("analyses.scale",),
+    "Groups": ("analyses.groups",),
+    "Data": ("data", "io", "recordings"),
+    "Analyses": ("analyses",),
+    "Models and folds": ("models", "design"),
+    "Studies and simulation": ("study", "simulate"),
+    "Results": ("results",),
+}
+# What the engine and the report call.
+INTERNAL = {"cost", "decide", "describe", "hold_out", "page", "sections", "split"}
+
+
+def on_page_markdown(markdown, page, **_):
+    write = {"api.md": _api, "commands.md": _commands}.get(page.file.src_uri)
+    return f"# {page.title}\n\n{write()}" if write else markdown
+
+
+def _api():
+    things = {f"vx.{name}": getattr(vx, name) for name in sorted(vx.__all__, key=str.lower)}
+    bases = {base for thing in things.values() for base in _bases(thing)} - set(things.values())
+    things |= {base.__name__: base for base in sorted(bases, key=lambda base: base.__name__)}
+    parts = {heading: [] for heading in HEADINGS}
+    for name, thing in things.items():
+        home = thing.__module__.removeprefix("voxlight.")
+        parts[next(key for key, starts in HEADINGS.items() if home.startswith(starts))].append(_entry(name, thing))
+    return "\n\n".join(f"## {heading}\n\n" + "\n\n".join(entries) for heading, entries in sorted(parts.items()))
+
+
+def _bases(thing):
+    return [base for base in getattr(thing, "__mro__", ())[1:] if base.__module__.startswith("voxlight.")]
+
+
+def _entry(name, thing):
+    is_made = not thing.__module__.startswith("voxlight.results") or inspect.isfunction(thing)
+    parts = [f"### {name}", _signature(name, thing) if is_made and thing is not vx.InputError else "", _prose(thing)]
+    parts += [f"It also has what [{base.__name__}](#{base.__name__.lower()}) has." for base in _bases(thing)]
+    for key, member in vars(thing).items() if inspect.isclass(thing) else ():
+        if key.startswith("_") or key in INTERNAL or not (inspect.isroutine(member) or isinstance(member, property)):
+            continue
+        if member.__doc__ and not getattr(member, "__module__", "voxlight").startswith("sklearn"):
+            member, title = getattr(thing, key), f"{thing.__name__}.{key}"
+            parts += [f"#### {title}", _signature(title, member) if callable(member) else "", _prose(member)]
+    return "\n\n".join(parts)
+
+
+def _signature(name, function):
+    parameters = inspect.signature(function).parameters.values()
+    shown = [each.replace(annotation=each.empty) for each in parameters if not re.match("self$|_", each.name)]
+    return f"`#!python {name}{inspect.Signature(shown)}`"
+
+
+def _prose(thing):
+    """Turn a docstring in NumPy's style into Markdown."""
+    start, *rest = re.split(r"(?m)^(\w+)\n-+\n", inspect.getdoc(thing))
+    for title, body in zip(rest[::2], rest[1::2], strict=True):
+        if title not in ("Examples", "Notes"):
+            body = re.sub(r"(?m)^(\w.*?)(?: : (.*))?$(?=(\n )?)", _item, body)
+        start += f"\n**{title}**\n\n{body}"
+    return re.sub(r"(?m)^>>> .*(\n.+)*", "```pycon\n\\g<0>\n```", start)
+
+
+def _item(line):
+    name, kind, has_text = line.groups()
+    return f"- `{name}`{f' ({kind})' if kind else ''}{':' if has_text else ''}"
+
+
+def _commands():
+    """List a group of options that several commands share only under the first."""
+    first, parts = {}, []
+    for entry in app.generate_docs().replace("sub-<id>", "`sub-<id>`").split("\n## voxlight ")[1:]:
+        name = entry.split()[0]
+        start, *groups = re.split(r"(?m)^(?=\*\*.+\*\*:$)", entry)
+        parts.append(f"## {start}")
+        for group in map(str.strip, groups):
+            owner = first.setdefault(group, name)
+            parts.append(group if owner == name else f"{group.splitlines()[0]} as for [{owner}](#{owner}).")
+    return "\n\n".join(parts)
