@@ -24,6 +24,8 @@ class Scan:
     p_fwe: Floats
     statistic: Floats | None
     n_unconverged: int
+    band: Floats
+    """Shape (2, n_rows): the middle 95% of the null that gave each row's p, if that was asked for."""
 
 
 def scan(
@@ -34,13 +36,15 @@ def scan(
     workers: int,
     chance: float,
     n_kept: int = N_NULL_MAPS,
+    *,
+    with_band: bool = False,
 ) -> Scan:
     """Test scores that come tile after tile. ``graph`` lists each row's neighbours, if the correction needs them.
 
     A row with a score that is NaN under some labeling takes no part, and is NaN throughout.
     """
     tally, lost = Tally(n_rows, method.nulls, n_kept, chance), np.zeros(n_rows, bool)
-    n_unconverged, start, statistic = 0, 0, None
+    n_unconverged, start, statistic, band = 0, 0, None, np.full((2, n_rows), np.nan)
     with open_spool(method.n_maps, n_rows) as spool:
         for scores in tiles:
             place, values = slice(start, start := start + len(scores.values)), scores.values
@@ -49,12 +53,15 @@ def scan(
                 values = np.where(lost[place, None], _NO_SCORE, values)
             tally.add(place, values, scores.margins)
             n_unconverged += scores.n_unconverged
+            for number, null in enumerate(method.nulls if with_band and len(method.nulls[0]) else ()):
+                own = np.flatnonzero(tally.hypothesis[place] == number)
+                band[:, place.start + own] = np.quantile(values[np.ix_(own, null)], [0.025, 0.975], axis=1)
             if method.n_maps:
                 spool.append(method.heights(values) * ~lost[place, None])
         p_fwe = tally.p_fwe()
         if method.n_maps:
             statistic, p_fwe = method.test(spool, graph(), workers)
-    for each in (tally.observed, tally.chance, tally.p_value, tally.kept.T, p_fwe, statistic):
+    for each in (tally.observed, tally.chance, tally.p_value, tally.kept.T, p_fwe, statistic, band.T):
         if each is not None:
             each[lost] = np.nan
-    return Scan(tally, p_fwe, statistic, n_unconverged)
+    return Scan(tally, p_fwe, statistic, n_unconverged, band)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from voxlight.analyses.features import Usable
 from voxlight.analyses.regions import keep_usable
 from voxlight.analyses.units.bins import find_bins, time_source
 from voxlight.analyses.units.populations import Decodable, PooledAnalysis, list_regions, prepare_any
-from voxlight.analyses.units.scanning import Scan, grids, scan
+from voxlight.analyses.units.scanning import grids, scan_series
 from voxlight.data.errors import InputError
 from voxlight.data.notes import Note
 from voxlight.design.classes import ClassChoice
@@ -21,20 +22,15 @@ from voxlight.design.plan import Question
 from voxlight.design.schemes import FoldChoice
 from voxlight.design.sets import Sets
 from voxlight.engine.sources import Source
-from voxlight.engine.sweep import Tile
+from voxlight.engine.sweep import Scores
 from voxlight.jit.vectors import Floats, Ints
 from voxlight.models.generalizing import Generalizing
 from voxlight.models.wrappers.confounds import RegressConfounds
 from voxlight.results.units.over_time import TimeResult
 
-MAX_MATRIX_BINS = 200
+MAX_MATRIX_BINS, MAX_MATRIX_CELLS = 200, 1_000_000
 MAX_MATRIX_VALUES = 100_000_000
 """Of samples × features at all times, for a train-time × test-time matrix."""
-_BY = {
-    "max": "each labeling's highest accuracy",
-    "tfce": "each labeling's highest threshold-free cluster enhancement (E = 0.5, H = 2) of accuracy above chance",
-    "cluster": "each labeling's largest cluster mass (accuracy above chance, summed over neighbours with p ≤ {p:g})",
-}
 
 
 def decode_over_time(
@@ -79,18 +75,20 @@ def decode_over_time(
     analysis = prepare_any(patterns, question, model, workers, "cpu")
     method, cube = choose_correction(correction, cluster_p, analysis.design.nulls), _arrange(analysis, rois)
     times_s, names = cube.times_s, list(cube.regions)
+    line, matrix, diagonals = grids(len(names), len(times_s)), None, list[Scores]()
     if generalize:
         _check_matrix(analysis, cube)
-    course = scan(analysis, _courses(analysis, cube), grids(len(names), len(times_s)), method)
-    matrix = None
-    if generalize:
-        matrix = scan(analysis, _matrices(analysis, cube), grids(len(names), len(times_s), len(times_s)), method)
-    notes = [*cube.notes, *_notes(analysis, method, len(times_s), len(names), generalize)]
+        square = grids(len(names), len(times_s), len(times_s))
+        cells, n_unconverged = scan_series(analysis, _matrices(analysis, cube, diagonals), square, method)
+        matrix = _label(cells, region=names, train_s=times_s, test_s=times_s)
+        course = scan_series(analysis, diagonals, line, method)[0]
+    else:
+        course, n_unconverged = scan_series(analysis, _courses(analysis, cube), line, method)
+    notes = [*cube.notes, *_notes(method, len(times_s), len(names), generalize)]
     settings = {"correction": method.kind, "cluster_p": method.cluster_p, "generalize": bool(generalize)}
-    n_unconverged = course.n_unconverged + (matrix.n_unconverged if matrix else 0)
     return TimeResult(
         table=_label(course, region=names, time_s=times_s),
-        generalization=matrix and _label(matrix, region=names, train_s=times_s, test_s=times_s),
+        generalization=matrix,
         **analysis.record(cube.usable, n_unconverged, notes, **settings),
     )
 
@@ -99,7 +97,7 @@ def decode_over_time(
 class _Cube:
     times_s: Floats
     regions: dict[str, Ints]  # (n_bins, n_units): the numbers by which a source knows them
-    make: Callable[[int, Callable[[int], Ints]], Source]  # from the number of sets, and each one's members
+    make: Callable[[Any], Source]  # from those, a set for each bin
     usable: Usable
     notes: list[Note]
 
@@ -110,16 +108,12 @@ def _arrange(analysis: Analysis, rois: Any) -> _Cube:
     if isinstance(analysis, PooledAnalysis):
         usable = analysis.usable(bins.features[0])
         features = numbers = bins.features[:, np.isin(bins.features[0], usable.features)]
-
-        def make(n_sets: int, members: Callable[[int], Ints]) -> Source:
-            return analysis.source([members(s) for s in range(n_sets)])
+        make: Any = analysis.source
     else:
         kept, source = time_source(analysis.patterns, analysis.rows)
         features, numbers = kept.features, kept.sets.indices.reshape(kept.features.shape)
         usable = Usable(features[0], source.columns, bins.features.shape[1] - features.shape[1], kept.notes)
-
-        def make(n_sets: int, members: Callable[[int], Ints]) -> Source:
-            return Source(source.columns, n_sets, len(members(0)), lambda *ends: Sets.of([*map(members, range(*ends))]))
+        make = partial(_bins_of, source.columns)
 
     owners: dict[str, Ints] = {name: np.flatnonzero(np.isin(features, own).any(axis=0)) for name, own in wanted.items()}
     places, notes = keep_usable(owners, np.arange(features.shape[1]))
@@ -128,42 +122,58 @@ def _arrange(analysis: Analysis, rois: Any) -> _Cube:
     return _Cube(bins.times_s, {name: numbers[:, own] for name, own in places.items()}, make, usable, notes)
 
 
+def _bins_of(columns: Floats, sets: Ints) -> Source:
+    return Source(columns, *sets.shape, lambda start, stop: Sets.of([*sets[start:stop]]))
+
+
+def _pairs_of(bins: Source) -> Source:
+    """Make a set of each training bin's features and then each test bin's. A bin may list a set for each draw."""
+
+    def list_sets(start: int, stop: int) -> Sets:
+        listed = cache(lambda time: bins.list_sets(time, time + 1))
+        pairs = (map(listed, divmod(number, bins.n_sets)) for number in range(start, stop))
+        return Sets.of([np.append(train[draw], test[draw]) for train, test in pairs for draw in range(len(train))])
+
+    return replace(bins, n_sets=bins.n_sets**2, typical_size=2 * bins.typical_size, list_sets=list_sets)
+
+
 def _check_matrix(analysis: Analysis, cube: _Cube) -> None:
     if isinstance(analysis.model, RegressConfounds):
         raise InputError("RegressConfounds cannot carry over from one time to another. Remove it, or generalize.")
     size = len(analysis.rows) * max(own.size for own in cube.regions.values())
-    if len(cube.times_s) > MAX_MATRIX_BINS or size > MAX_MATRIX_VALUES:
+    n_cells = len(cube.regions) * len(cube.times_s) ** 2
+    if len(cube.times_s) > MAX_MATRIX_BINS or size > MAX_MATRIX_VALUES or n_cells > MAX_MATRIX_CELLS:
         raise InputError(
-            f"A train-time × test-time matrix takes up to {MAX_MATRIX_BINS} bins and {MAX_MATRIX_VALUES:,} values, "
-            f"and there are {len(cube.times_s):,} and {size:,}. Use fewer bins, or a smaller region."
+            f"Train-time × test-time matrices take up to {MAX_MATRIX_BINS} bins, {MAX_MATRIX_VALUES:,} values in a "
+            f"region and {MAX_MATRIX_CELLS:,} cells in all, and there are {len(cube.times_s):,}, {size:,} and "
+            f"{n_cells:,}. Use fewer bins, or smaller or fewer regions."
         )
 
 
-def _courses(analysis: Analysis, cube: _Cube) -> Iterator[Tile]:
+def _courses(analysis: Analysis, cube: _Cube) -> Iterator[Scores]:
     for own in cube.regions.values():
-        yield from analysis.sweep(cube.make(len(own), own.__getitem__), "time bin")
+        yield from (tile.scores for tile in analysis.sweep(cube.make(own), "time bin"))
 
 
-def _matrices(analysis: Analysis, cube: _Cube) -> Iterator[Tile]:
+def _matrices(analysis: Analysis, cube: _Cube, diagonals: list[Scores]) -> Iterator[Scores]:
+    """Yield the scores of all pairs of times, and add those of equal times, which are the course, to ``diagonals``."""
     n = len(cube.times_s)
     wrapped = replace(analysis, model=Generalizing(analysis.model, n))
     for own in cube.regions.values():
-        source = cube.make(n * n, lambda s, own=own: own[list(divmod(s, n))].ravel())  # type: ignore[misc]
-        yield from wrapped.sweep(source, "train-test time pair")
+        for tile in wrapped.sweep(_pairs_of(cube.make(own)), "train-test time pair"):
+            same = np.arange(tile.place.start, tile.place.stop) % (n + 1) == 0
+            if same.any():
+                diagonals.append(Scores(tile.scores.values[same], tile.scores.margins[same], {}, 0))
+            yield tile.scores
 
 
-def _label(found: Scan, **axes: Any) -> pd.DataFrame:
-    return pd.MultiIndex.from_product(list(axes.values()), names=list(axes)).to_frame(index=False).join(found.table)
+def _label(table: pd.DataFrame, **axes: Any) -> pd.DataFrame:
+    return pd.MultiIndex.from_product(list(axes.values()), names=list(axes)).to_frame(index=False).join(table)
 
 
-def _notes(analysis: Analysis, method: Correction, n_bins: int, n_regions: int, generalize: bool) -> list[Note]:
+def _notes(method: Correction, n_bins: int, n_regions: int, generalize: bool) -> list[Note]:
     text = f"This was done in each of {n_bins} time bins{f' of {n_regions} regions' * (n_regions > 1)}."
     if generalize:
         text += " Each bin's classifier, with its scaling, was also tested on the held-out trials in every other bin."
-    if not len(analysis.design.nulls[0]):
-        return [Note("method", "Time", text)]
-    apart = ", for the time course and for the matrix apart" * generalize
-    by = _BY[method.kind].format(p=method.cluster_p)
-    text += f" The family-wise error over all of those was controlled by {by}{apart}."
-    choice = "p_fwe tests each bin alone. Give correction='tfce' or 'cluster' to favour lasting effects."
-    return [Note("method", "Time", text), *[Note("choice", "Correction", choice)] * (method.kind == "max")]
+        text += " The time course and that matrix were corrected apart." * bool(len(method.nulls[0]))
+    return [Note("method", "Time", text), *method.notes("accuracy", "time bin")]

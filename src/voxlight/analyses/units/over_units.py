@@ -10,8 +10,8 @@ from voxlight.analyses.correction import choose_correction
 from voxlight.analyses.decoding import find_wanted
 from voxlight.analyses.regions import keep_usable
 from voxlight.analyses.units.populations import PooledAnalysis, list_regions, prepare_any
-from voxlight.analyses.units.scanning import grids, scan
-from voxlight.data.errors import InputError, listing, whole_number
+from voxlight.analyses.units.scanning import grids, scan_series
+from voxlight.data.errors import InputError, whole_number
 from voxlight.data.notes import Note
 from voxlight.design.classes import ClassChoice
 from voxlight.design.plan import Question
@@ -69,13 +69,14 @@ def decode_over_units(
     points = pd.DataFrame(_list_points(sizes, counts), columns=["region", "n_units"])
     source = analysis.source([usable.features[places[name]] for name in points["region"]], points["n_units"].tolist())
     method = choose_correction("max", None, analysis.design.nulls)
-    found = scan(analysis, analysis.sweep(source, "population size"), grids(len(points)), method)
+    tiles = (tile.scores for tile in analysis.sweep(source, "population size"))
+    table, n_unconverged = scan_series(analysis, tiles, grids(len(points)), method)
     text = (
         "This was done with each number of units. Every draw ranked the units at random and took the first so many, "
         "and the family-wise error over all sizes and regions was controlled by each labeling's highest accuracy."
     )
-    record = analysis.record(usable, found.n_unconverged, [*notes, Note("method", "Sizes", text)])
-    return CurveResult(table=points.join(found.table), **record)
+    record = analysis.record(usable, n_unconverged, [*notes, Note("method", "Sizes", text)])
+    return CurveResult(table=points.join(table), **record)
 
 
 def _list_points(sizes: Iterable[int] | None, counts: dict[str, int]) -> list[tuple[str, int]]:
@@ -83,9 +84,6 @@ def _list_points(sizes: Iterable[int] | None, counts: dict[str, int]) -> list[tu
         return [(name, n) for name, most in counts.items() for n in sorted({most, *2 ** np.arange(most.bit_length())})]
     if isinstance(sizes, str) or not isinstance(sizes, Iterable):
         raise InputError(f"sizes is {sizes!r}. Give a list of numbers of units, as in [10, 20, 40].")
-    wanted = sorted({whole_number("A size", size, 1) for size in sizes})
-    if not wanted or wanted[-1] > max(counts.values()):
-        raise InputError(
-            f"sizes is {listing(wanted)}. Give numbers up to {max(counts.values())}, the most usable units."
-        )
+    if not (wanted := sorted({whole_number("A size", size, 1, max(counts.values())) for size in sizes})):
+        raise InputError("sizes is empty. Give a list of numbers of units, as in [10, 20, 40].")
     return [(name, n) for name, most in counts.items() for n in wanted if n <= most]

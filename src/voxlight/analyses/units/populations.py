@@ -25,7 +25,7 @@ from voxlight.engine.resampling import Recorded, Resampling
 from voxlight.engine.sources import Source
 from voxlight.engine.surrogates import Surrogates
 from voxlight.engine.sweep import Tile, sweep
-from voxlight.jit.vectors import Ints
+from voxlight.jit.vectors import Floats, Ints
 from voxlight.models.bayes import GNB
 from voxlight.models.wrappers.chain import links
 from voxlight.models.wrappers.confounds import RegressConfounds
@@ -57,11 +57,7 @@ class PooledAnalysis(Analysis):
     def usable(self, features: Ints) -> Usable:
         """Leave out the units that lack trials, and those that never change."""
         rates, n_bins = self.pool.rates, self.pool.rates.values.shape[1]
-        counted_in = (self.pool.conditions[rates.records.rows.indices] >= 0)[:, None]
-        low, high = (
-            best.reduceat(np.where(counted_in, rates.values, worst), rates.records.rows.indptr[:-1])
-            for best, worst in ((np.minimum, np.inf), (np.maximum, -np.inf))
-        )
+        low, high = extremes(rates, self.pool.conditions >= 0)
         kept, varies = self.pool.ensembles >= 0, (low < high).any(axis=1)
         silent = np.unique(features // n_bins)
         silent = silent[(kept & ~varies)[silent]]
@@ -74,7 +70,7 @@ class PooledAnalysis(Analysis):
         notes = [Note(kind, "Features", f"{text} between trials, and had no say.") for kind in ("method", "choice")]
         return Usable(usable, np.empty((0, 0)), len(features) - len(usable), tuple(notes) if len(silent) else ())
 
-    def source(self, sets: Sequence[Ints], sizes: Sequence[int | None] | None = None) -> Source:
+    def source(self, sets: Sequence[Ints] | Ints, sizes: Sequence[int | None] | None = None) -> Source:
         """Make a source of sets of features, of which each draw takes so many units (by default ``n_units``).
 
         A draw ranks all units once, so smaller populations lie within larger ones, and all times have the same.
@@ -190,6 +186,13 @@ def _prepare_pool(
     return PooledAnalysis(
         **vars(replace(single, design=design)), pool=pool, shuffles=shuffles, n_units=population.n_units
     )
+
+
+def extremes(rates: Rates, trials: Any) -> tuple[Floats, Floats]:
+    """Give each unit's lowest and highest rate in each bin, over the flagged trials."""
+    flags, starts = trials[rates.records.rows.indices, None], rates.records.rows.indptr[:-1]
+    lowest = np.minimum.reduceat(np.where(flags, rates.values, np.inf), starts)
+    return lowest, np.maximum.reduceat(np.where(flags, rates.values, -np.inf), starts)
 
 
 def watchers(records: Records) -> Groups:

@@ -1,44 +1,25 @@
 """Decoding of a series of feature sets, such as time bins, with a correction over them."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from voxlight.analyses.common import Analysis
 from voxlight.analyses.correction import Correction
+from voxlight.analyses.scanning import scan
 from voxlight.design.sets import Sets
-from voxlight.engine.spool import open_spool
-from voxlight.engine.sweep import Tile
-from voxlight.stats.permutation import Tally
+from voxlight.engine.sweep import Scores
 
 
-@dataclass(frozen=True, eq=False)
-class Scan:
-    """A row for each set: its accuracy, chance, the null's middle 95%, and its p-values."""
-
-    table: pd.DataFrame
-    n_unconverged: int
-
-
-def scan(analysis: Analysis, tiles: Iterable[Tile], graph: Sets, method: Correction) -> Scan:
-    """Gather tiles that follow one another. ``graph`` lists the neighbours of each set."""
-    nulls, n_unconverged, start = analysis.design.nulls, 0, 0
-    tally, bands = Tally(len(graph), nulls, 0, 1 / analysis.n_classes), np.full((len(graph), 2), np.nan)
-    with open_spool(method.n_maps, len(graph)) as spool:
-        for scores in (tile.scores for tile in tiles):
-            place = slice(start, start := start + len(scores.values))
-            tally.add(place, scores.values, scores.margins)
-            n_unconverged += scores.n_unconverged
-            for number, null in enumerate(nulls if len(nulls[0]) else ()):
-                own = tally.hypothesis[place] == number
-                bands[place][own] = np.quantile(scores.values[:, null], [0.025, 0.975], axis=1).T[own]
-            if method.n_maps:
-                spool.append(method.heights(scores.values))
-        p_fwe = method.test(spool, graph, analysis.workers)[1] if method.n_maps else tally.p_fwe()
-    columns = {"accuracy": tally.observed, "chance": tally.chance, "null_low": bands[:, 0], "null_high": bands[:, 1]}
-    return Scan(pd.DataFrame(columns | {"p_value": tally.p_value, "p_fwe": p_fwe}), n_unconverged)
+def scan_series(
+    analysis: Analysis, tiles: Iterable[Scores], graph: Sets, method: Correction
+) -> tuple[pd.DataFrame, int]:
+    """Give a row for each set, and the number of fits that did not converge. ``graph`` lists each set's neighbours."""
+    found = scan(tiles, len(graph), method, lambda: graph, analysis.workers, 1 / analysis.n_classes, 0, with_band=True)
+    tally, (low, high) = found.tally, found.band
+    columns = {"accuracy": tally.observed, "chance": tally.chance, "null_low": low, "null_high": high}
+    return pd.DataFrame(columns | {"p_value": tally.p_value, "p_fwe": found.p_fwe}), found.n_unconverged
 
 
 def grids(count: int, *shape: int) -> Sets:
