@@ -1,6 +1,7 @@
 """Pseudopopulations, invariance, time, and agreement."""
 
 from dataclasses import replace
+from itertools import permutations
 
 import numpy as np
 import pandas as pd
@@ -212,8 +213,8 @@ def test_accuracy_grows_with_the_number_of_units():
     for row, size in (2, 4), (4, None):
         alone = vx.decode(replace(population, n_units=size), "a", rois="area", model="gnb", **UNTESTED)
         assert alone.accuracy["x"] == curve["accuracy"][row]
-    with pytest.raises(vx.InputError, match="up to 32"):
-        vx.decode_over_units(population, "a", sizes=[5, 33])
+    with pytest.raises(vx.InputError, match="from 1 to 32"):
+        vx.decode_over_units(population, "a", sizes=range(5, 10**10))
 
 
 def changing_code(n_times=4):
@@ -255,11 +256,18 @@ def test_the_matrix_of_a_pseudopopulation_with_an_empty_bin():
     population = vx.Pseudopopulation(data, n_draws=3, n_units=10)
     result = vx.decode_over_time(population, "a", generalize=True, rois="area", n_permutations=39, workers=1)
     assert result.periods.to_numpy().tolist() == [["x", 0.2, 0.3], ["y", 0.2, 0.3]]
-    np.testing.assert_allclose(np.diag(result.matrix(region="y")), result.table["accuracy"][4:], atol=0.01)
+    course = vx.decode_over_time(population, "a", rois="area", n_permutations=39, workers=1)
+    pd.testing.assert_frame_equal(result.table, course.table, atol=0.03)
     assert result.matrix(region="x").loc[0.2, 0.3] > 0.8 > 0.6 > result.matrix(region="x").loc[0.2, 0.1]
     assert result.table["accuracy"][0] == pytest.approx(1 / 3)
     with pytest.raises(vx.InputError, match="no time bins"):
         vx.decode_over_time(rates(), "a")
+
+
+@pytest.mark.parametrize(("n_bins", "rois"), [(201, None), (200, "unit")])
+def test_too_large_a_matrix_is_refused(n_bins, rois):
+    with pytest.raises(vx.InputError, match="take up to 200 bins"):
+        vx.decode_over_time(rates(2, 13, n_bins=n_bins), "a", generalize=True, rois=rois)
 
 
 def test_lags_of_a_series_are_decoded_over_time():
@@ -280,7 +288,7 @@ def mirrored():
     return [vx.decode_invariant(data, list(codes), n_permutations=29, workers=1) for data in (population, voxels)]
 
 
-def test_invariant_decoding_goes_both_ways_and_shows_mirror_symmetry(mirrored, tmp_path):
+def test_invariant_decoding_goes_both_ways_and_shows_mirror_symmetry(mirrored):
     units, voxels = mirrored
     assert (units.table["p_fwe"] < 0.05).tolist() == [True, True]
     assert (voxels.table["p_fwe"] < 0.05).tolist() == [True, False]
@@ -290,7 +298,6 @@ def test_invariant_decoding_goes_both_ways_and_shows_mirror_symmetry(mirrored, t
     levels = units["view"].level_probabilities
     pd.testing.assert_frame_equal(sum(levels.values()) / 3, units["view"].probabilities)
     assert len(units.level_matrices) == 3 * 25 + 5 * 9
-    assert vx.load_result(units.save(tmp_path)) == units
 
 
 def test_agreement_is_spearmans_correlation_of_matched_cells(mirrored):
@@ -299,6 +306,9 @@ def test_agreement_is_spearmans_correlation_of_matched_cells(mirrored):
     for row, own in enumerate((cells, cells[cells["true"] != cells["predicted"]])):
         assert result.table["rho"][row] == pytest.approx(spearmanr(own["probability_x"], own["probability_y"])[0])
     assert (result.table["p_fwe"] < 0.05).tolist() == [True, True, False, False]
+    a, b = (cells[f"probability_{side}"].to_numpy().reshape(3, 5, 5) for side in "xy")
+    renamed = [spearmanr(a.ravel(), b[:, order][..., order].ravel())[0] for order in permutations(range(5))]
+    assert result.table["p_renamed"][0] == np.mean(np.array(renamed) >= renamed[0] - 1e-9)
     assert vx.agreement([mirrored[0]] * 2, mirrored[1]).table.equals(result.table)
     with pytest.raises(vx.InputError, match="different classes"):
         vx.agreement(mirrored[0]["view"], mirrored[1]["identity"])

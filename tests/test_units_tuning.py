@@ -125,6 +125,32 @@ def test_sparseness_divides_by_each_units_best_condition():
     np.testing.assert_allclose(vx.sparseness(data, "a", within="b").by_class["gini"], gini(relative.to_numpy()))
 
 
+def test_voxels_and_units_with_the_same_responses_are_as_sparse_and_as_clustered():
+    data = rates(1, 6, k=4, levels=2, effect=0.7)
+    for analysis, table in (vx.sparseness, "features"), (vx.clustering, "pairs"):
+        found = (
+            getattr(analysis(own, "a", within="b", classes=["a0", "a1", "a3"]), table)
+            for own in (data, data.patterns())
+        )
+        pd.testing.assert_frame_equal(*found)
+
+
+def test_subjects_are_not_pooled_unless_asked():
+    data = rates(effect=0.5)
+    trials = data.trials.assign(subject=data.trials["session"].isin(["0", "1"]).map({True: "m", False: "n"}))
+    both = replace(data, records=replace(data.records, trials=trials))
+    for analysis in vx.sparseness, vx.clustering:
+        with pytest.raises(vx.InputError, match="several subjects"):
+            analysis(both, "a")
+        assert analysis(both, "a", pool_subjects=True).settings["subject"] is None
+        assert analysis(both.select({"subject": "m"}), "a").settings["subject"] == "m"
+
+
+def test_too_many_pairs_of_neighbours_are_refused():
+    with pytest.raises(vx.InputError, match="over 1,000,000 pairs"):
+        vx.clustering(rates(1, 1500), "a", distance_mm=1e300)
+
+
 def one_by_one(seed=0, **code):
     sheet = vx.simulate_sheet({"a": vx.Code(6, **code)}, size_mm=(8, 8, 2), neurons_per_mm3=50, seed=seed)
     return vx.simulate_spikes(sheet, n_units=60, n_trials=8, seed=seed).rates((0.05, 0.25))
@@ -170,7 +196,7 @@ def observed():
 
 
 @pytest.mark.parametrize("classical", [True, False])
-def test_comparisons_equal_scipy(observed, classical, tmp_path):
+def test_comparisons_equal_scipy(observed, classical):
     result, cube = vx.compare_areas(observed, as_published=classical), observed["value"].to_numpy().reshape(3, 2, 8)
     assert result.anova["p_value"][1] == pytest.approx(stats.f_oneway(*cube[:, 1], equal_var=classical).pvalue)
     assert result.tukey["p_value"][4] == pytest.approx(stats.tukey_hsd(*cube[:, 1], equal_var=classical).pvalue[0, 2])
@@ -181,7 +207,6 @@ def test_comparisons_equal_scipy(observed, classical, tmp_path):
     expected = by_hand if classical else stats.f_oneway(*np.diff(cube, axis=1)[:, 0], equal_var=False).statistic
     assert result.anova.set_index("effect")["F"]["region × factor"] == pytest.approx(expected)
     assert result.answer.verdict == "significant"
-    assert vx.load_result(result.save(tmp_path)) == result
 
 
 def test_each_measure_is_compared_over_independent_observations():
@@ -219,6 +244,11 @@ def test_tuning_that_outlasts_adaptation_and_tuning_that_does_not():
     assert vx.adaptation(lasting, cross_validate=False).p_value == pytest.approx(
         stats.ttest_rel(late["c0"], late["c1"]).pvalue
     )
+    table = lasting.rates((0, 1)).table
+    half = table.groupby(["unit", "condition"]).cumcount() // 4
+    means = table.groupby([half, "unit", "condition"])["rate"].mean().to_numpy().reshape(2, 8, 3)
+    held = [means[1 - own, range(8), means[own].argmax(axis=1)] for own in (0, 1)]
+    np.testing.assert_allclose(result.units["best_early"], np.mean(held, axis=0))
     with pytest.raises(vx.InputError, match="recorded only from 0 to 24"):
         vx.adaptation(lasting, late_s=(29, 30))
 

@@ -61,10 +61,8 @@ def agreement(first: Any, second: Any, *, n_pairs: int = 1000, seed: int = 0) ->
     -------
     result : AgreementResult
     """
-    count, rng = (
-        whole_number("n_pairs", n_pairs, 19, MAX_PERMUTATIONS),
-        np.random.default_rng(whole_number("seed", seed, 0)),
-    )
+    count = whole_number("n_pairs", n_pairs, 19, MAX_PERMUTATIONS)
+    rng = np.random.default_rng(whole_number("seed", seed, 0))
     (left, warnings), (right, more) = _read(first, "first"), _read(second, "second")
     pairs = {key: (own, right[key]) for key, own in left.items() if key in right}
     if len(left) == len(right) == 1:
@@ -165,7 +163,9 @@ def _correlate(first: Floats, second: Floats, diagonal: bool, count: int, rng: n
         if few
         else rng.permuted(np.tile(range(k), (_MOST_RENAMINGS, 1)), axis=1)
     )
-    renamed = _ranks(np.array([second[0][:, order][..., order] for order in orders]), cells) @ a[0]
+    true = np.zeros((2, *first.shape[1:]))
+    true[..., cells] = np.reshape([a[0], b[0]], (2, first.shape[1], -1))
+    renamed = np.array([np.vdot(true[0], true[1].take(order, 1).take(order, 2)) for order in orders])
     low, high = np.quantile(null, [0.025, 0.975])
     tests = {"p_pairs": each[0], "p_renamed": float(p_against(rho - _ROUNDING, renamed)), "p_value": max(each)}
     return {"rho": float(rho), "null_low": low, "null_high": high} | tests

@@ -7,12 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from voxlight.analyses.units.responses import Responding, Responses, class_means, gather_responses, in_halves
+from voxlight.analyses.units.responses import Responding, Responses, check_subject, gather_responses, in_halves
 from voxlight.data.errors import InputError, listing, positive_number, whole_number
 from voxlight.data.notes import Note, warn
 from voxlight.design.classes import ClassChoice
 from voxlight.design.plan import MAX_PERMUTATIONS
-from voxlight.design.shuffles import lay_out_trials
 from voxlight.jit.vectors import Floats, Ints
 from voxlight.report.wording import ALPHA
 from voxlight.results.units.clustering import ClusteringResult
@@ -56,15 +55,11 @@ def clustering(
     -------
     result : ClusteringResult
     """
-    reach, count = (
-        positive_number("distance_mm", distance_mm),
-        whole_number("n_permutations", n_permutations, 0, MAX_PERMUTATIONS),
-    )
-    data, rng = (
-        gather_responses(responses, target, classes, within, rois, 2),
-        np.random.default_rng(whole_number("seed", seed, 0)),
-    )
-    layout, k = lay_out_trials(data.trials, data.classes, pool_subjects), len(data.classes.names)
+    reach = positive_number("distance_mm", distance_mm)
+    count = whole_number("n_permutations", n_permutations, 0, MAX_PERMUTATIONS)
+    rng = np.random.default_rng(whole_number("seed", seed, 0))
+    data = gather_responses(responses, target, classes, within, rois, 2)
+    subject, k = check_subject(data.trials, data.classes, pool_subjects), len(data.classes.names)
     if k < 3:
         raise InputError("Tuning curves of 2 classes always correlate by 1 or -1. Give a target with at least 3.")
     sites, notes = _find_sites(data)
@@ -79,7 +74,7 @@ def clustering(
     pairs = pd.concat([_describe(name, own, curves, data, sites) for name, own in found.items()], ignore_index=True)
     fewest = min(len(np.unique(curves.sessions[own])) for own in found.values())
     smallest = max(1 / (count + 1), 1 / factorial(min(k, 10)) if fewest == 1 else 0) if count else None
-    settings = data.settings(subject=layout.subject, within=within, distance_mm=reach, n_permutations=count, seed=seed)
+    settings = data.settings(subject=subject, within=within, distance_mm=reach, n_permutations=count, seed=seed)
     settings |= {"n_labelings": count, "exact": False, "smallest_p": smallest}
     notes += _notes(settings, bool(pairs["together"].any()))
     return ClusteringResult(table=_tabulate(pairs, means), pairs=pairs, notes=(*data.notes, *notes), settings=settings)
@@ -105,17 +100,17 @@ def _find_sites(data: Responses) -> tuple[pd.DataFrame, list[Note]]:
 
 def _list_pairs(sites: pd.DataFrame, reach: float) -> Ints:
     """List the pairs of neighbours, the shallower first."""
-    pairs, n_pairs = [np.empty((0, 2), np.intp)], 0
-    for _, track in sites.sort_values("depth_mm", kind="stable").groupby("penetration", sort=False):
-        depths, places = track["depth_mm"].to_numpy(), np.arange(len(track))
-        counts = depths.searchsorted(depths + reach + 1e-9) - places - 1
-        if (n_pairs := n_pairs + counts.sum()) > MAX_PAIRS:
-            raise InputError(
-                f"There are over {MAX_PAIRS:,} pairs of neighbours, which is the limit. Lower distance_mm."
-            )
-        later = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts - places - 1, counts)
-        pairs.append(track.index.to_numpy()[np.column_stack([places.repeat(counts), later])])
-    return np.vstack(pairs)
+    if not len(sites):
+        return np.empty((0, 2), np.intp)
+    # Laid end to end, with more than the reach between them, the penetrations make one line.
+    depths, reach = sites["depth_mm"].to_numpy(), min(reach, np.ptp(sites["depth_mm"]))
+    line = depths + pd.factorize(sites["penetration"])[0] * (np.ptp(depths) + reach + 1)
+    order, places = np.argsort(line, kind="stable"), np.arange(len(line))
+    counts = line[order].searchsorted(line[order] + reach + 1e-9) - places - 1
+    if counts.sum() > MAX_PAIRS:
+        raise InputError(f"There are over {MAX_PAIRS:,} pairs of neighbours, which is the limit. Lower distance_mm.")
+    later = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts - places - 1, counts)
+    return sites.index.to_numpy()[order][np.column_stack([places.repeat(counts), later])]
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,12 +124,11 @@ class _Curves:
         halves, values = np.zeros(len(codes), np.intp), np.zeros((3, len(data.features), k))
         sessions = pd.factorize(data.trials["session"])[0] if "session" in data.trials else np.zeros_like(codes)
         cells = np.ravel_multi_index(own := (sessions[rows], codes[rows], data.strata[rows]), np.max(own, axis=1) + 1)
-        halves[rows] = in_halves(np.unique(cells, return_inverse=True)[1])
-        for each in data.ensembles:
-            for part, kept in enumerate((slice(None), halves[each.rows] == 0, halves[each.rows] == 1)):
-                means = class_means(each.values[kept], codes[each.rows[kept]], data.others[each.rows[kept]], k)
-                # Each level counts equally, and a cell that has no trial is taken to be at its level's mean.
-                values[part, each.features] = np.nansum(means - np.nanmean(means, axis=0), axis=1).T
+        halves[rows] = in_halves(pd.factorize(cells, sort=True)[0])
+        for part, kept in enumerate((True, halves == 0, halves == 1)):
+            owners, means = data.level_means(kept)
+            # Each level counts equally, and a cell that has no trial is taken to be at its level's mean.
+            np.add.at(values[part], owners, np.nan_to_num(means - np.nanmean(means, axis=1, keepdims=True)))
         lengths = np.linalg.norm(values, axis=2, keepdims=True)
         values /= np.where(lengths > 1e-9 * lengths.max(axis=0), lengths, np.inf)
         return cls(values, pd.factorize(data.features["session"])[0])

@@ -70,10 +70,8 @@ def compare_areas(
     table = pd.concat(parts).dropna(subset="value").groupby(_KEYS, sort=False, as_index=False)["value"].mean()
     nouns = " or ".join(dict.fromkeys(noun for *_, noun in read))
     _check_cells(table, nouns)
-    anova, paired = (
-        pd.concat([one_way(table, as_published), two_way(table, as_published)], ignore_index=True),
-        compare_factors(table, as_published),
-    )
+    anova = pd.concat([one_way(table, as_published), two_way(table, as_published)], ignore_index=True)
+    paired = compare_factors(table, as_published)
     for tests in anova, paired:
         tests["p_fwe"] = np.minimum(tests["p_value"].astype(float) * (len(anova) + len(paired)), 1)
     inherited = dict.fromkeys(note for each in sources for note in getattr(each, "notes", ()) if note.kind != "choice")

@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 
 from voxlight.analyses.units.comparison import FEWEST_SESSIONS, independent_items
-from voxlight.analyses.units.responses import class_means, in_halves, in_order
+from voxlight.analyses.units.responses import check_subject, class_means, in_halves, in_order
 from voxlight.data.errors import InputError
 from voxlight.data.notes import Note, warn
 from voxlight.data.subsets import choose_rows
 from voxlight.design.classes import ClassChoice, Classes
-from voxlight.design.shuffles import lay_out_trials
-from voxlight.jit.vectors import Floats
+from voxlight.design.groups import tabulate
+from voxlight.jit.vectors import Floats, Ints
 from voxlight.recordings.trials import seconds
 from voxlight.recordings.units.rates import Rates
 from voxlight.recordings.units.spikes import Spikes
@@ -93,7 +93,9 @@ def _with_classes(spikes: Spikes, target: str, classes: ClassChoice, window: Flo
     if not isinstance(spikes, Spikes):
         raise InputError(f"spikes is a {type(spikes).__name__}. Give the result of vx.load_spikes.")
     spikes = spikes.covering("window_s", window)
-    spikes = spikes.select(in_order(spikes.trials, target, classes)[0].codes >= 0)
+    if ((chosen := in_order(spikes.trials, target, classes)[0]).codes >= 0).all():
+        return spikes, chosen
+    spikes = spikes.select(chosen.codes >= 0)
     return spikes, in_order(spikes.trials, target, classes)[0]
 
 
@@ -142,18 +144,17 @@ def adaptation(
     if late[0] < early[1]:
         raise InputError(f"late_s begins at {late[0]:g} s, before early_s ends at {early[1]:g} s. Give a later one.")
     spikes, chosen = _with_classes(spikes, target, classes, np.array([early[0], late[1]]))
-    lay_out_trials(spikes.trials, chosen, pool_subjects)
+    check_subject(spikes.trials, chosen, pool_subjects)
     course = spikes.rates((early[0], late[1]), bin_s=np.ptp(early) if bin_s is None else bin_s)
     ends = spikes.count(np.array([early, late])) / [np.ptp(early), np.ptp(late)]
     rates = Rates(course.records, np.hstack([ends, course.values]), None)
-    ranked = {u: own for u in range(len(rates.units)) if (own := _rank(rates, u, chosen, cross_validate)) is not None}
+    ranked, values = _rank(rates, chosen, bool(cross_validate))
     if len(ranked) < 2:
         raise InputError(
             f"Only {len(ranked)} of {len(rates.units)} units fire in early_s and have enough trials of every "
             "class, and the test needs 2. Check the windows and the classes."
         )
-    values = np.array([*ranked.values()])  # (units, ranks, 2 + bins)
-    units = rates.units.iloc[[*ranked]][["unit", "session"]].reset_index(drop=True)
+    units = rates.units.iloc[ranked][["unit", "session"]].reset_index(drop=True)
     units = units.assign(best_early=values[:, 0, 0], best_late=values[:, 0, 1], second_late=values[:, 1, 1])
     items, noun = independent_items(units.assign(region="all"))
     index = pd.MultiIndex.from_product([range(1, values.shape[1] + 1), course.times_s], names=["rank", "time_s"])
@@ -169,16 +170,16 @@ def adaptation(
     )
 
 
-def _rank(rates: Rates, unit: int, classes: Classes, cross_validate: bool) -> Floats | None:
-    """Give a unit's mean responses with the classes from best to worst, or None if it cannot be ranked."""
-    codes, values, k = classes.codes[rates.records.rows[unit]], rates.matrix(np.array([unit])), len(classes.names)
-    if np.bincount(codes, minlength=k).min() < 1 + cross_validate or not values[:, 0].any():
-        return None
-    halves = in_halves(codes) if cross_validate else np.zeros_like(codes)
-    means = class_means(values, codes, halves, k).swapaxes(0, 1)
-    return np.mean(
-        [held[np.argsort(-own[:, 0], kind="stable")] for own, held in zip(means, means[::-1], strict=True)], 0
-    )
+def _rank(rates: Rates, classes: Classes, cross_validate: bool) -> tuple[Ints, Floats]:
+    """List the units that can be ranked, and give their (units, ranks, bins) means, by their rank in the first bin."""
+    owners, codes, k = rates.records.owners, classes.codes[rates.records.rows.indices], len(classes.names)
+    counts = tabulate(owners, codes, (len(rates.units), k))
+    units = np.flatnonzero((counts.min(axis=1) > cross_validate) & (np.bincount(owners, rates.values[:, 0]) > 0))
+    n_parts, parts = (2, in_halves(owners * k + codes)) if cross_validate else (1, 0)
+    means = class_means(rates.values, owners, parts * k + codes, n_parts * k)
+    means = means.reshape(len(counts), n_parts, k, -1)[units]
+    order = np.argsort(-means[..., :1], axis=2, kind="stable")
+    return units, np.take_along_axis(means[:, ::-1], order, axis=2).mean(axis=1)
 
 
 def _test_ranks(units: pd.DataFrame, items: pd.Series) -> pd.DataFrame:

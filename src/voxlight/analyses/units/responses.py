@@ -6,15 +6,17 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import coo_array
 
 from voxlight.analyses.units.bins import has_bins
-from voxlight.analyses.units.populations import list_regions, watchers
+from voxlight.analyses.units.populations import extremes, list_regions, watchers
 from voxlight.data.errors import InputError, listing
 from voxlight.data.notes import Note, warn
 from voxlight.data.patterns import Patterns
 from voxlight.data.tables import as_text, column
 from voxlight.design.classes import ClassChoice, Classes, choose_classes, number_values
-from voxlight.design.groups import Groups, crossed, is_nested
+from voxlight.design.groups import Groups, crossed, is_nested, tabulate
+from voxlight.design.layout import lay_out
 from voxlight.io.files import natural_order
 from voxlight.jit.vectors import Floats, Ints
 from voxlight.recordings.units.population import Pseudopopulation, list_names
@@ -61,8 +63,9 @@ class Responses:
     """Each trial's level of the columns ``within``."""
     strata: Groups
     """Trials can exchange labels if they share this, their run and their session."""
-    ensembles: list[Ensemble]
+    data: Patterns | Rates
     regions: dict[str, Ints]
+    """The usable features of each."""
     are_units: bool
     notes: tuple[Note, ...]
 
@@ -71,13 +74,39 @@ class Responses:
         """What a feature is."""
         return "unit" if self.are_units else "voxel"
 
-    def of_region(self, name: str) -> Iterator[Ensemble]:
-        """Give a region's part of each ensemble."""
-        inside = np.zeros(len(self.features), bool)
-        inside[self.regions[name]] = True
-        for each in self.ensembles:
-            if (own := inside[each.features]).any():
-                yield each if own.all() else Ensemble(each.rows, each.features[own], each.values[:, own])
+    @property
+    def usable(self) -> Ints:
+        """The features of all regions."""
+        return np.unique(np.concatenate([*self.regions.values()]))
+
+    def ensembles(self, features: Ints) -> Iterator[Ensemble]:
+        """Give the responses of some features on the trials that have a class, by the trials that they share."""
+        data, has_class = self.data, self.classes.codes >= 0
+        if isinstance(data, Patterns):
+            yield Ensemble(np.flatnonzero(has_class), features, data.data[np.ix_(has_class, features)].astype(float))
+            return
+        inside = np.isin(np.arange(len(self.features)), features)
+        for units in (own[inside[own]] for own in data.records.ensembles if inside[own].any()):
+            rows = data.records.rows[units[0]]
+            yield Ensemble(rows[has_class[rows]], units, data.matrix(units)[has_class[rows]].astype(float))
+
+    def level_means(self, trials: Any = True) -> tuple[Ints, Floats]:
+        """Average the flagged trials of each class, with a row for each usable feature and level of ``others``.
+
+        Gives each row's feature, and (n_rows, n_classes) means, which are NaN where there is no trial.
+        """
+        data, codes, k, usable = self.data, self.classes.codes, len(self.classes.names), self.usable
+        wanted = (codes >= 0) & trials
+        if isinstance(data, Patterns):
+            means = class_means(data.data[np.ix_(wanted, usable)], crossed(self.others[wanted]), codes[wanted], k)
+            return usable.repeat(len(means)), means.transpose(2, 0, 1).reshape(-1, k)
+        owners, rows = data.records.owners, data.records.rows.indices
+        kept = wanted[rows] & np.isin(owners, usable, kind="table")
+        owners, rows = owners[kept], rows[kept]
+        groups = pd.factorize(owners * (self.others.max() + 1) + self.others[rows])[0]
+        features = np.empty(groups.max() + 1, np.intp)
+        features[groups] = owners
+        return features, class_means(data.values[kept], groups, codes[rows], k)[..., 0]
 
     def describe(self, name: str) -> pd.DataFrame:
         """Give a row for each feature of a region, indexed by its number, with what identifies it."""
@@ -87,7 +116,7 @@ class Responses:
 
     def settings(self, **more: Any) -> dict[str, Any]:
         """Give the settings that every result records."""
-        count = len(np.unique(np.concatenate([*self.regions.values()])))
+        count = len(self.usable)
         return {"target": self.target, "classes": self.classes.text, "kind": self.noun, "n_features": count} | more
 
 
@@ -108,18 +137,9 @@ def gather_responses(
     patterns = (
         data if isinstance(data, Patterns) else Patterns(np.zeros((1, len(data.units))), {"row": [0]}, data.units)
     )
-    regions, usable, ensembles = list_regions(rois, patterns), np.zeros(len(data.features), bool), []
-    asked = np.isin(np.arange(len(usable)), np.concatenate([*regions.values()]))
-    for rows, features, values in _list_ensembles(data):
-        kept = chosen.codes[rows] >= 0
-        if np.bincount(chosen.codes[rows[kept]], minlength=len(names)).min() >= fewest:
-            values = values[np.ix_(kept, asked[features])].astype(np.float64)
-            good, features = (
-                np.isfinite(values).all(axis=0) & (values != values[0]).any(axis=0),
-                features[asked[features]],
-            )
-            usable[features[good]] = True
-            ensembles += [Ensemble(rows[kept], features[good], values[:, good])] * bool(good.any())
+    regions = list_regions(rois, patterns)
+    asked = np.isin(np.arange(len(data.features)), np.concatenate([*regions.values()]))
+    usable = asked & _flag_usable(data, chosen.codes, len(names), fewest)
     are_units = "penetration" in data.features
     notes = [*data.notes, *chosen.notes, *getattr(regions, "notes", ())]
     notes += _count_lost(asked, usable, "unit" if are_units else "voxel", fewest)
@@ -128,7 +148,12 @@ def gather_responses(
     regions = {name: own[usable[own]] for name, own in regions.items() if name not in empty}
     strata = others if isinstance(data, Patterns) else crossed(others, watchers(data.records))
     target = str(column(trials, target).name)
-    return Responses(trials, data.features, target, chosen, others, strata, ensembles, regions, are_units, tuple(notes))
+    return Responses(trials, data.features, target, chosen, others, strata, data, regions, are_units, tuple(notes))
+
+
+def check_subject(trials: pd.DataFrame, classes: Classes, pool_subjects: bool) -> str | None:
+    """Name the one subject of the trials that have a class. Several are refused, unless they are to be pooled."""
+    return lay_out(trials[["subject"]], classes, pool_subjects).subject if "subject" in trials else None
 
 
 def _levels_within(trials: pd.DataFrame, classes: Classes, within: Any) -> Groups:
@@ -139,11 +164,14 @@ def _levels_within(trials: pd.DataFrame, classes: Classes, within: Any) -> Group
     return others
 
 
-def _list_ensembles(data: Patterns | Rates) -> Iterator[tuple[Ints, Ints, Floats]]:
+def _flag_usable(data: Patterns | Rates, codes: Groups, n_classes: int, fewest: int) -> Any:
     if isinstance(data, Patterns):
-        yield np.arange(len(data.data)), np.arange(data.data.shape[1]), data.data
+        flags, counts = (codes >= 0)[:, None], np.bincount(codes + 1, minlength=n_classes + 1)[None]
+        low, high = data.data.min(0, initial=np.inf, where=flags), data.data.max(0, initial=-np.inf, where=flags)
     else:
-        yield from ((data.records.rows[own[0]], own, data.matrix(own)) for own in data.records.ensembles)
+        records, (low, high) = data.records, (each[:, 0] for each in extremes(data, codes >= 0))
+        counts = tabulate(records.owners, codes[records.rows.indices] + 1, (len(data.units), n_classes + 1))
+    return np.isfinite(low) & np.isfinite(high) & (low < high) & (counts[:, 1:].min(axis=1) >= fewest)
 
 
 def _count_lost(asked: Any, usable: Any, noun: str, fewest: int) -> list[Note]:
@@ -154,18 +182,19 @@ def _count_lost(asked: Any, usable: Any, noun: str, fewest: int) -> list[Note]:
     return [Note("method", "Features", text), Note("choice", "Features", text)] if (asked & ~usable).any() else []
 
 
-def class_means(values: Floats, classes: Groups, others: Groups, n_classes: int) -> Floats:
-    """Give (n_classes, n_levels, n_features) mean responses, with NaN for a cell that has no trial."""
-    others = crossed(others)
-    cells, shape = classes * (others.max() + 1) + others, (n_classes, others.max() + 1)
-    sums, counts = np.zeros((shape[0] * shape[1], values.shape[1])), np.bincount(cells, minlength=shape[0] * shape[1])
-    np.add.at(sums, cells, values)
-    return (sums / np.where(counts, counts, np.nan)[:, None]).reshape(*shape, -1)
+def class_means(values: Floats, groups: Groups, classes: Groups, n_classes: int) -> Floats:
+    """Average rows into (n_groups, n_classes, n_columns), with NaN for a cell that has none."""
+    cells, size = groups * n_classes + classes, (groups.max() + 1) * n_classes
+    counts = np.bincount(cells, minlength=size)
+    sums = coo_array((np.ones(len(cells)), (cells, np.arange(len(cells)))), (size, len(cells))) @ values
+    return (sums.reshape(size, -1) / np.where(counts, counts, np.nan)[:, None]).reshape(-1, n_classes, values.shape[1])
 
 
 def in_halves(cells: Groups) -> Groups:
-    """Put the earlier trials of each cell in half 0 and the later in half 1. Odd ones out take turns."""
-    groups = pd.Series(cells).groupby(cells)
-    sizes, places = groups.transform("size").to_numpy(), groups.cumcount().to_numpy()
-    turns = np.cumsum(np.bincount(cells) % 2)[cells] % 2
-    return (places >= (sizes + turns) // 2).astype(np.intp)
+    """Put the earlier trials of each cell in half 0 and the later in half 1. Odd ones out take turns.
+
+    >>> in_halves(np.array([0, 1, 0, 1, 0, 1])).tolist()
+    [0, 0, 0, 1, 1, 1]
+    """
+    sizes, places = np.bincount(cells), pd.Series(cells).groupby(cells, sort=False).cumcount().to_numpy()
+    return (places >= ((sizes + np.cumsum(sizes % 2) % 2) // 2)[cells]).astype(np.intp)

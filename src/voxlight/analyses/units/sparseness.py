@@ -5,11 +5,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from voxlight.analyses.units.responses import Responding, Responses, class_means, gather_responses
+from voxlight.analyses.units.responses import Responding, Responses, check_subject, gather_responses
 from voxlight.data.errors import InputError
 from voxlight.data.notes import Note
 from voxlight.design.classes import ClassChoice
-from voxlight.design.shuffles import lay_out_trials
 from voxlight.jit.vectors import Floats
 from voxlight.results.units.sparseness import SparsenessResult
 from voxlight.stats.sparseness import gini, gini_parts, lorenz
@@ -44,7 +43,7 @@ def sparseness(
     result : SparsenessResult
     """
     data = gather_responses(responses, target, classes, within, rois)
-    layout, relative = lay_out_trials(data.trials, data.classes, pool_subjects), _relative_responses(data)
+    subject, relative = check_subject(data.trials, data.classes, pool_subjects), _relative_responses(data)
     by_class, curves, features = [], [], []
     for name, own in data.regions.items():
         if len(own) < 2:
@@ -64,19 +63,18 @@ def sparseness(
     return SparsenessResult(
         **dict(zip(("by_class", "lorenz", "features"), tables, strict=True)),
         notes=(*data.notes, Note("method", "Sparseness", text)),
-        settings=data.settings(subject=layout.subject, within=within),
+        settings=data.settings(subject=subject, within=within),
     )
 
 
 def _relative_responses(data: Responses) -> Floats:
-    relative = np.zeros((len(data.features), len(data.classes.names)))
-    for each in data.ensembles:
-        means = class_means(each.values, data.classes.codes[each.rows], data.others[each.rows], relative.shape[1])
-        if (lowest := np.nanmin(means)) < 0:
-            raise InputError(
-                f"Some mean responses are negative ({lowest:.3g}), and the Gini index divides up a total. Give "
-                "firing rates or percentages of baseline, from which nothing has been subtracted."
-            )
-        largest = np.nanmax(means, axis=(0, 1))
-        relative[each.features] = (np.nanmean(means, axis=1) / np.where(largest > 0, largest, 1)).T
+    owners, means = data.level_means()
+    if (lowest := np.nanmin(means)) < 0:
+        raise InputError(
+            f"Some mean responses are negative ({lowest:.3g}), and the Gini index divides up a total. Give "
+            "firing rates or percentages of baseline, from which nothing has been subtracted."
+        )
+    by_feature, relative = pd.DataFrame(means).groupby(owners), np.zeros((len(data.features), means.shape[1]))
+    largest = by_feature.max().to_numpy().max(axis=1, keepdims=True)
+    relative[data.usable] = by_feature.mean() / np.where(largest > 0, largest, 1)
     return relative

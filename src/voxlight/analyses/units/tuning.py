@@ -135,7 +135,8 @@ class _Found:
     """Of some features. Each sum is over them, and has a row for each labeling."""
 
     sums: dict[str, Floats]
-    each: pd.DataFrame
+    features: Ints
+    each: dict[str, Any]
 
 
 def _spread(data: Responses, layout: Layout, groups: Groups) -> Groups:
@@ -160,9 +161,9 @@ def _choose_folds(data: Responses, layout: Layout, folds: str | int | None) -> t
     if folds is not None and not isinstance(folds, str):
         return (whole_number("folds", folds, 2, 1000),) * 2
     groups = _spread(data, layout, layout.runs if folds is None else layout.levels(folds)[0])
-    pairs = (crossed(groups[each.rows], data.classes.codes[each.rows]) for each in data.ensembles)
-    firsts = (each.rows[np.unique(own, return_index=True)[1]] for each, own in zip(data.ensembles, pairs, strict=True))
-    if all(np.bincount(data.classes.codes[rows]).min() > 1 for rows in firsts):
+    codes = data.classes.codes
+    cells = (np.unique(groups[each.rows] * len(codes) + codes[each.rows]) for each in data.ensembles(data.usable))
+    if all(np.bincount(own % len(codes)).min() > 1 for own in cells):
         return groups, folds or "run"
     if folds is None and (data.are_units or "run" not in data.trials):
         return _N_FOLDS, _N_FOLDS
@@ -190,7 +191,9 @@ def _center(values: Floats, groups: Groups) -> Floats:
 
 
 def _measure_region(data: Responses, name: str, job: _Job, workers: int) -> _Found:
-    ensembles = [Ensemble(each.rows, each.features, _normalize(each, job)) for each in data.of_region(name)]
+    ensembles = [
+        Ensemble(each.rows, each.features, _normalize(each, job)) for each in data.ensembles(data.regions[name])
+    ]
     span = min(each.values.min() for each in ensembles), max(each.values.max() for each in ensembles)
     together = int(np.clip(_HELD // (len(job.labelings) * job.n_classes), 1, _TOGETHER))
     parts = [
@@ -199,20 +202,20 @@ def _measure_region(data: Responses, name: str, job: _Job, workers: int) -> _Fou
         for start in range(0, len(each.features), together)
     ]
     seconds = 2e-9 * len(job.labelings) * sum(each.values.size + 5 * len(each.rows) for each in parts)
-    tasks, title = (
-        (partial(_measure, each, job, span) for each in parts),
-        f"Measuring tuning under {len(job.labelings):,} labelings",
-    )
+    tasks = (partial(_measure, each, job, span) for each in parts)
+    title = f"Measuring tuning under {len(job.labelings):,} labelings"
     with map_in_threads(tasks, len(parts), workers, title, seconds) as measured:
         return _add_up(measured)
 
 
 def _add_up(parts: Iterator[_Found]) -> _Found:
-    sums, tables = dict[str, Floats](), []
+    sums, features, columns = dict[str, Floats](), [], []
     for part in parts:
         sums = {name: sums.get(name, 0) + values for name, values in part.sums.items()}
-        tables.append(part.each)
-    return _Found(sums, pd.concat(tables).sort_index())
+        features.append(part.features)
+        columns.append(part.each)
+    each = {name: np.concatenate([own[name] for own in columns]) for name in columns[0]}
+    return _Found(sums, np.concatenate(features), each)
 
 
 def _measure(each: Ensemble, job: _Job, span: tuple[float, float]) -> _Found:
@@ -235,11 +238,11 @@ def _measure(each: Ensemble, job: _Job, span: tuple[float, float]) -> _Found:
         "selectivity": tuned.selectivity[0],
         "p_selectivity": p_above(tuned.selectivity),
         "information_bits": bits[0],
-        "threshold_bits": threshold if n > 1 else np.nan,
+        "threshold_bits": threshold * (1 if n > 1 else np.nan),
         "p_information": p_above(bits),
         "informative": bits[0] > threshold,
     }
-    return _Found(sums, pd.DataFrame(columns, each.features))
+    return _Found(sums, each.features, columns)
 
 
 def _against_null(name: str, values: Floats, p: Floats, prefix: str = "") -> dict[str, Any]:
@@ -255,7 +258,7 @@ def _against_null(name: str, values: Floats, p: Floats, prefix: str = "") -> dic
 
 def _tabulate(region: str, data: Responses, found: _Found) -> tuple[Any, ...]:
     """Give a region's rows of the four tables, and its selectivity under each labeling."""
-    sums, names, n = found.sums, data.classes.text, len(found.each)
+    sums, names, n = found.sums, data.classes.text, len(found.features)
     with np.errstate(invalid="ignore"):  # a class that nothing prefers has no curve
         curves = sums["curves"] / np.where(sums["weights"] > 0, sums["weights"], np.nan)
     factors, shares, selectivity = tuning_factor(curves), sums["shares"] / n, sums["selectivity"][:, None] / n
@@ -270,7 +273,8 @@ def _tabulate(region: str, data: Responses, found: _Found) -> tuple[Any, ...]:
     by_class |= _against_null("informative", informative, p_above(informative), "p_informative")
     cells = {"region": region, "preferred": np.repeat(names, len(names)), "class": names * len(names)}
     cells |= _against_null("response", curves, p_either_side(curves))
-    each = data.describe(region).join(found.each.assign(preferred=np.array(names)[found.each["preferred"]]))
+    named = found.each | {"preferred": np.array(names)[found.each["preferred"]]}
+    each = data.describe(region).join(pd.DataFrame(named, found.features))
     tables = whole, by_class | {"tuning_factor": factors[0]}, cells
     return *map(pd.DataFrame, tables), each, selectivity[:, 0]
 
