@@ -96,6 +96,15 @@ def test_cleaned_series_give_the_same_map_unless_the_filter_removes_the_stimulus
         vx.retinotopy(**{name: series.clean(high_pass_hz=0.06) for name, series in loaded.items()}, **options)
 
 
+def test_volumes_that_are_censored_count_for_nothing():
+    runs, censor = wedges(noise=0.005), np.arange(128) % 19 != 3
+    spoilt = {name: nib.Nifti1Image(np.where(censor, run.get_fdata(), 900), run.affine) for name, run in runs.items()}
+    first, second = (vx.retinotopy(**own, censor=[censor] * 2, wedge_start_deg=0, **TIMING) for own in (runs, spoilt))
+    assert errors_deg(second).max() < 8
+    np.testing.assert_allclose(first.wedge_amplitude, second.wedge_amplitude, atol=1e-4)
+    np.testing.assert_allclose(first.wedge_coherence, second.wedge_coherence, atol=1e-3)
+
+
 def test_a_wrong_start_is_noticed_from_the_hemispheres():
     data = vx.simulate_gratings(n_runs=1)
     right, wrong = (vx.retinotopy(**data.mapping | {"wedge_start_deg": start}) for start in (90, 270))

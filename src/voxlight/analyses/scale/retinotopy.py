@@ -1,19 +1,17 @@
 """Where in the visual field does each voxel look? Phase-encoded retinotopy, as in Larsson and Heeger (2006)."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
+from voxlight.analyses.scale.cycles import Window, fit_directions, measure_delay_s, plan_window
 from voxlight.analyses.scale.features import ANGLE, ECCENTRICITY, HEMIFIELD, left_hemifield
-from voxlight.data.errors import InputError, positive_number, unknown, whole_number
+from voxlight.data.errors import InputError, positive_number, unknown
 from voxlight.data.joining import same_grid
 from voxlight.data.notes import Note, warn
 from voxlight.design.visual_field import check_degrees, hemifields
-from voxlight.estimate.cleaning import cosines, drift_basis, has_raw_intensities, remove, slabs
-from voxlight.estimate.phase import Cycles, combine_directions, estimate_delay_s, sinusoid_fitter
 from voxlight.io.images import grid_difference, open_images
 from voxlight.jit.vectors import Floats
 from voxlight.recordings.loading import load_series
@@ -23,22 +21,6 @@ from voxlight.results.scale.retinotopy import CLEAR_COHERENCE, RetinotopyResult
 
 _STIMULI = {"wedge": ("counterclockwise", "clockwise"), "ring": ("expanding", "contracting")}
 _SCALES = ("linear", "log")
-_EXPECTED_DELAY_S = 5.5
-_MIN_CYCLES, _MIN_VOLUMES_PER_CYCLE = 2, 4
-
-
-@dataclass(frozen=True)
-class _Window:
-    """The whole cycles that are fitted in every run."""
-
-    period_s: float
-    start_s: float
-    n_cycles: int
-    tr: float
-
-    @property
-    def n_volumes(self) -> int:
-        return round(self.n_cycles * self.period_s / self.tr)
 
 
 def retinotopy(
@@ -95,16 +77,12 @@ def retinotopy(
     least = _number("min_coherence", min_coherence, 0, 1)
     delay = None if delay_s is None else _number("delay_s", delay_s, -period, 2 * period)
     runs, series = _load({name: given[name] for pair in stimuli.values() for name in pair}, loading)
-    window = _window([run for own in runs.values() for run in own], period, start, n_cycles)
-
-    def fit(*how: Any) -> list[tuple[Cycles, Cycles]]:
-        return [(_average(runs[a], window, *how), _average(runs[b], window, *how)) for a, b in stimuli.values()]
-
-    if delay is None:
-        delay = estimate_delay_s(fit(_EXPECTED_DELAY_S, False), period, _EXPECTED_DELAY_S)
+    window = plan_window([run for own in runs.values() for run in own], period, start, n_cycles)
+    pairs = {name: (runs[forward], runs[reverse]) for name, (forward, reverse) in stimuli.items()}
+    delay = measure_delay_s([*pairs.values()], window) if delay is None else delay
     columns: dict[str, Any] = {}
-    for name, pair in zip(stimuli, fit(delay, True), strict=True):
-        amplitude, cycles, coherence = combine_directions(*pair, period, window.tr, delay)
+    for name, pair in pairs.items():
+        amplitude, cycles, coherence = fit_directions(*pair, window, delay)
         known = np.where(coherence >= least, cycles, np.nan)
         columns |= _places(name, known, wedge_start_deg, ring_range_deg, ring_scale)
         columns |= {f"{name}_amplitude": amplitude, f"{name}_phase_deg": 360 * cycles, f"{name}_coherence": coherence}
@@ -173,68 +151,6 @@ def _load(given: dict[str, Any], loading: dict[str, Any]) -> tuple[dict[str, Seq
     return {name: [run for run in series.runs if run.events.condition[0] == name] for name in given}, series
 
 
-def _window(runs: list[Run], period_s: float, start_s: float, n_cycles: int | None) -> _Window:
-    tr, shortest = runs[0].tr, min(runs, key=lambda run: len(run.data) + run.n_dropped)
-    if other := next((run for run in runs if abs(run.tr - tr) > 1e-4), None):
-        raise InputError(
-            f"{other.name} has a repetition time of {other.tr:g} s, and others {tr:g} s. Give runs of one."
-        )
-    if period_s < _MIN_VOLUMES_PER_CYCLE * tr:
-        raise InputError(f"period_s is {period_s:g}, under {_MIN_VOLUMES_PER_CYCLE} volumes of {tr:g} s. Give seconds.")
-    length_s = (len(shortest.data) + shortest.n_dropped) * tr
-    most = int((length_s - start_s) / period_s + 1e-6)
-    count = most if n_cycles is None else whole_number("n_cycles", n_cycles, _MIN_CYCLES)
-    if not _MIN_CYCLES <= count <= most:
-        raise InputError(
-            f"{shortest.name} lasts {length_s:g} s, which does not hold {max(count, _MIN_CYCLES)} cycles of "
-            f"{period_s:g} s from {start_s:g} s. Check period_s, start_s, n_cycles and the repetition time."
-        )
-    fitted = min(count, int(min(len(run.data) for run in runs) * tr / period_s + 1e-6))
-    return _Window(period_s, start_s, fitted, tr)
-
-
-def _average(runs: Sequence[Run], window: _Window, lag_s: float, with_residuals: bool) -> Cycles:
-    """Fit each run of one direction over the cycles of the response, which lag those of the stimulus."""
-    n, n_features = window.n_volumes, runs[0].data.shape[1]
-    coefficients, residuals = np.zeros(n_features, complex), np.zeros((n * with_residuals, n_features), np.float32)
-    firsts = []
-    for run in runs:
-        first = int(np.clip(round((window.start_s + lag_s - run.times_s[0]) / run.tr), 0, len(run.data) - n))
-        rows = slice(first, first + n)
-        (nuisance, kept), factors = _nuisance(run, rows, window), _to_percent(run, rows) / len(runs)
-        firsts.append(run.times_s[first] - window.start_s)
-        shift = round((firsts[-1] - firsts[0]) / run.tr)
-        for columns, times_s in run.slices():
-            fitter = sinusoid_fitter(times_s[rows] - window.start_s, window.period_s, nuisance, kept)
-            weights, basis = (each.astype(run.data.dtype) for each in fitter)
-            parts = slabs(n, n_features if isinstance(columns, slice) else len(columns))
-            for part in parts if isinstance(columns, slice) else (columns[each] for each in parts):
-                data = (run.data[rows, part] - run.data[first + kept.argmax(), part]) * factors[part]
-                data[~kept] = 0
-                coefficients[part] += [1, 1j] @ (weights @ data)
-                if with_residuals:
-                    residuals[:, part] += np.roll(remove(data, basis), shift, axis=0) if shift else remove(data, basis)
-    return Cycles(coefficients, residuals, firsts[0])
-
-
-def _nuisance(run: Run, rows: slice, window: _Window) -> tuple[Floats, Any]:
-    """Give what is fitted beside the sinusoid, and which volumes count. Drift is all below half of its frequency."""
-    n = window.n_volumes
-    drift = [drift_basis(n, 1), cosines(n, window.tr / window.period_s / 2)]
-    if run.removed is not None:
-        return np.column_stack([*drift, run.removed[rows]]), run.kept[rows]
-    confounds = [] if run.confounds is None else [run.confounds.to_numpy(float)[rows]]
-    return np.column_stack([*drift, *confounds]), (run.kept if run.outliers is None else ~run.outliers)[rows]
-
-
-def _to_percent(run: Run, rows: slice) -> Floats:
-    """Give the factor that turns each raw voxel into percent of its mean, or 1 for data that are clean or centred."""
-    if run.removed is not None or not has_raw_intensities(run.data, run.kept):
-        return np.ones(run.data.shape[1], run.data.dtype)
-    means = run.data[rows].mean(axis=0)
-    return 100 / np.where(means > 0, means, np.nan)
-
-
 def _places(stimulus: str, cycles: Floats, start_deg: Any, range_deg: Any, scale: str) -> dict[str, Any]:
     if stimulus == "wedge":
         angle = (start_deg + 360 * cycles) % 360
@@ -243,7 +159,7 @@ def _places(stimulus: str, cycles: Floats, start_deg: Any, range_deg: Any, scale
     return {ECCENTRICITY: inner + (outer - inner) * cycles if scale == "linear" else inner * (outer / inner) ** cycles}
 
 
-def _describe(window: _Window, delay_s: float, measured: bool, counted: bool) -> list[Note]:
+def _describe(window: Window, delay_s: float, measured: bool, counted: bool) -> list[Note]:
     shift = "the haemodynamic delay that they showed" if measured else f"{delay_s:g} s"
     text = (
         f"Retinotopy was mapped from {window.n_cycles} cycles of {window.period_s:g} s in each direction. Runs were "
