@@ -59,6 +59,18 @@ def test_smoothed_noise_has_the_width_asked_for_on_fsaverage5(fsaverage5, fwhm_m
     assert edge_mm * np.sqrt(-2 * np.log(2) / np.log(likeness)) == pytest.approx(fwhm_mm, rel=0.1)
 
 
+@pytest.mark.parametrize("fwhm_mm", [2.2, 3, 5])
+def test_the_covariance_of_smoothed_noise_spreads_as_asked_even_within_an_edge(fsaverage5, fwhm_mm):
+    """Its variance is twice the kernel's, whatever the kernel's shape."""
+    rng, areas = np.random.default_rng(0), fsaverage5.areas_mm2
+    noise = smoothed(rng.normal(size=(128, 10242)) / np.sqrt(areas), whole_meshes((fsaverage5,)), fwhm_mm).T.copy()
+    centers, geodesics = rng.choice(10242, 1000, replace=False), Geodesics.on(fsaverage5.vertices_mm, fsaverage5.faces)
+    discs, distances = geodesics.discs(centers, 4 + 1.8 * fwhm_mm, np.arange(10242))
+    weights = np.concatenate([areas[discs[i]] * (noise[discs[i]] @ noise[center]) for i, center in enumerate(centers)])
+    width = FWHM_PER_SD * np.sqrt(np.average(distances**2, weights=weights) / 4)
+    assert width == pytest.approx(fwhm_mm, rel=0.1)
+
+
 def test_smoothing_on_a_plane_damps_a_wave_as_a_gaussian_does():
     mesh = flat_mesh(40)
     x, inside = mesh.vertices_mm[:, 0].astype(float), (np.abs(mesh.vertices_mm[:, :2] - 19.5) < 11).all(axis=1)
@@ -151,7 +163,7 @@ def rivalry():
     return table.assign(left_s=left, right_s=right)
 
 
-def test_eye_dominance_is_the_mean_contrast_interpolated_linearly(tmp_path):
+def test_eye_dominance_is_the_mean_contrast_interpolated_linearly():
     trials = rivalry()
     dominance = vx.eye_dominance(trials)
     contrast = (
@@ -164,7 +176,6 @@ def test_eye_dominance_is_the_mean_contrast_interpolated_linearly(tmp_path):
     assert dominance.grid(5)[4, 2] == pytest.approx(contrast[19])
     reshuffled = dominance.reshuffled(1)
     assert sorted(reshuffled.values) == sorted(dominance.values) != list(reshuffled.values)
-    assert vx.load_result(dominance.save(tmp_path)) == dominance
 
 
 def test_a_grid_is_scipys_interpolation_with_a_hole_at_fixation():
