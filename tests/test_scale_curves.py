@@ -15,6 +15,8 @@ from sklearn.preprocessing import StandardScaler, normalize
 from sklearn.svm import SVC
 
 import voxlight as vx
+from voxlight.analyses.scale.resampling import Resampling
+from voxlight.analyses.scale.tables import Axis
 from voxlight.design.bins import bin_edges, bin_means, bin_order, residuals
 from voxlight.stats import curves
 from voxlight.stats.curves import fit_logistic, klecka_tau, spearman_trend
@@ -203,14 +205,47 @@ def test_a_map_made_from_the_decoded_runs_is_refused_in_any_form(tmp_path):
         vx.attach_maps(patterns, {"t": tmp_path / "t.nii.gz"})
     for leak in (own, vx.field_map(patterns, own), own.effect, training_t(patterns, np.ones(40, bool))):
         with pytest.raises(vx.InputError, match="learned on each training fold"):
-            vx.binning_curves(patterns, by={"t": leak}, **QUICK)
+            vx.binning_curves(patterns, by={"t": leak}, independent_maps=True, **QUICK)
     with pytest.raises(vx.InputError, match="these very runs"):
         vx.attach_maps(patterns, {"t": own})
     other = vx.contrast(sheet(seed=1, shape=(15, 10), strength=3), "a > b")
     for strong in (sheet(seed=seed, shape=(15, 10), strength=3) for seed in range(2, 8)):
         truth = np.cos(2 * np.radians(strong.features.angle_deg))
-        result = vx.binning_curves(strong, by=[other, truth], n_bins=[2], n_random=1, **QUICK)
-        assert sum("closely follows" in note.text for note in result.notes) == 2
+        result = vx.binning_curves(strong, by=[other, truth], independent_maps=True, n_bins=[2], n_random=1, **QUICK)
+        assert sum("stated to be independent" in note.text for note in result.notes) == 2
+
+
+@pytest.mark.parametrize("kind", ["none", "fine"])
+def test_a_map_that_other_software_made_of_the_decoded_runs_is_refused(kind):
+    patterns, rng = sheet(kind, shape=(15, 10), strength=0.1), np.random.default_rng(0)
+    t, runs = training_t(patterns, np.ones(40, bool)), patterns.samples.run.to_numpy()
+    smoothed = replace(patterns, data=gaussian_filter(patterns.data.reshape(40, 15, 10), (0, 1, 1)).reshape(40, -1))
+    maps = {
+        "by another model": t + t.std() * rng.normal(size=150),
+        "smoothed": training_t(smoothed, runs >= 0),
+        "of some runs": training_t(patterns, runs < 3),
+        "thresholded": (t > 1) * 1.0,
+        "beside another": np.column_stack([rng.normal(size=150), t]),
+        "in the visual field": vx.field_map(patterns, t + t.std() * rng.normal(size=150)),
+    }
+    for name, values in maps.items():
+        with pytest.raises(vx.InputError, match="follows the difference between the classes"):
+            vx.binning_curves(patterns, by={name: values}, **QUICK)
+    with pytest.raises(vx.InputError, match="independent_maps=True"):
+        vx.removal_curves(vx.attach_maps(patterns, {"t": maps["of some runs"]}), remove="t", **QUICK)
+    several = vx.Patterns(patterns.data, patterns.samples.assign(condition=list("abcd") * 10), patterns.features)
+    with pytest.raises(vx.InputError, match="independent_maps=True"):
+        vx.binning_curves(several, by=patterns.data[::4].mean(axis=0) - patterns.data[1::4].mean(axis=0), **QUICK)
+
+
+def test_places_and_perception_need_no_statement_of_their_origin():
+    patterns = sheet(shape=(15, 10))
+    places = patterns.features[["angle_deg", "eccentricity_deg"]]
+    bias = np.cos(2 * np.radians(places.angle_deg))
+    biased = vx.attach_maps(patterns, {"eccentricity": 2 + bias})
+    dominance = vx.eye_dominance(places.assign(left_s=1 - bias, right_s=1 + bias))
+    for data, by in (biased, "eccentricity_deg"), (patterns, dominance):
+        assert vx.binning_curves(data, by=by, n_bins=[2], n_random=1, **QUICK).curves.accuracy[0] > 0.9
 
 
 def test_a_coarse_map_is_sufficient_and_necessary_and_a_fine_one_is_not():
@@ -331,7 +366,9 @@ def test_a_map_of_the_visual_field_is_tested_against_its_own_reshuffles():
     patterns, angles = sheet(shape=(16, 6), n_repeats=8), np.arange(0, 360, 45)
     places = {"angle_deg": np.tile(angles, 2), "eccentricity_deg": np.repeat([1, 8], 8)}
     field = vx.field_map(places | {"bias": np.cos(2 * np.radians(places["angle_deg"]))}, "bias")
-    result = vx.binning_curves(patterns, by=field, model=vx.SVM(scaling="unit"), n_random=39, **QUICK)
+    result = vx.binning_curves(
+        patterns, by=field, independent_maps=True, model=vx.SVM(scaling="unit"), n_random=39, **QUICK
+    )
     assert result.tests.against.tolist() == ["random", "bias, reshuffled"]
     assert result.tests.p_value.max() < 0.3
     reshuffled, random = result.fits.threshold[1:]
@@ -359,6 +396,17 @@ def test_curves_depend_on_the_seed_but_not_on_the_workers_or_other_regions():
         (vx.binning_curves, {"by": "angle_deg", "n_bins": [0, 2]}, "whole numbers from 1"),
         (vx.binning_curves, {"by": "angle_deg", "n_bins": [2, 2]}, "different"),
         (vx.binning_curves, {"by": "angle_deg", "n_random": 10**6}, "n_random"),
+        (vx.binning_curves, {"by": "angle_deg", "n_bins": range(1, 10**10)}, "from 1 to 64 different"),
+        (
+            vx.binning_curves,
+            {"by": "angle_deg", "n_random": 10**4, "rois": np.arange(48) // 2 + 1},
+            "the limits are 1,000,000",
+        ),
+        (
+            vx.removal_curves,
+            {"remove": "radial", "n_random": 10**4, "rois": np.arange(48) // 2 + 1},
+            "the limits are 1,000,000",
+        ),
         (vx.binning_curves, {"by": {"random": "angle_deg"}}, "name of a control"),
         (vx.binning_curves, {"by": [1, 2, 3]}, "each of the 48 features"),
         (vx.binning_curves, {"by": "preference:V9"}, "no region 'V9'"),
@@ -395,6 +443,8 @@ def test_a_group_resamples_subjects(subjects):
     group = vx.scale_group(subjects, pairs=[("radial", "eccentricity_deg")])
     taus = {name: np.array([curve(own, name, "tau") for own in subjects.values()]) for name in ("radial", "random")}
     np.testing.assert_allclose(curve(group, "radial", "tau"), taus["radial"].mean(axis=0))
+    half = stats.t.ppf(0.975, 5) * stats.sem(taus["random"])
+    np.testing.assert_allclose(curve(group, "random", "tau_low"), taus["random"].mean(axis=0) - half)
     assert (group.curves.tau_low <= group.curves.tau + 1e-12).all()
     assert (group.curves.tau - 1e-12 <= group.curves.tau_high).all()
     fits = group.fits.set_index("curve")
@@ -407,6 +457,23 @@ def test_a_group_resamples_subjects(subjects):
     assert group.tests.against.tolist() == ["random", "random", "eccentricity_deg"]
     assert group.tests.p_value[0] == group.tests.p_value[2] == 1 / 64 < 0.2 < group.tests.p_value[1]
     np.testing.assert_allclose(group.tests.p_fdr, stats.false_discovery_control(group.tests.p_value))
+
+
+@pytest.mark.parametrize(("middle", "spread", "slope"), [(4, 1, 1), (1.3, 0.5, 4)], ids=["gradual", "in one step"])
+def test_the_interval_of_a_threshold_covers_with_five_subjects(middle, spread, slope):
+    rng, axis = np.random.default_rng(0), Axis(2.0 ** np.arange(11), True, 1024)
+
+    def draw(n):
+        return 0.5 / (1 + np.exp(slope * (rng.normal(middle, spread, (n, 1)) - range(11)))) + rng.normal(
+            0, 0.045, (n, 11)
+        )
+
+    def threshold(means):
+        return axis.fit(means, 0.5).threshold
+
+    truth = threshold(draw(50_000).mean(axis=0)[None])[0]
+    low, high = np.transpose([Resampling(False, 20, 0, ()).interval(draw(5), threshold) for _ in range(400)])
+    assert 0.93 <= np.mean((low <= truth) & (truth <= high)) < 0.98
 
 
 def test_the_papers_resampling_of_folds_is_an_option_with_a_warning(subjects):

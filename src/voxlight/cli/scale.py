@@ -36,6 +36,9 @@ Variables = Annotated[Names, Parameter(group=ANALYSIS, help=_VARIABLES)]
 Widths = Annotated[Numbers, Parameter(group=ANALYSIS, help="The filters' widths; 13 from 2.2 to 25 unless given.")]
 Thresholds = Annotated[Numbers, Parameter(group=ANALYSIS, help="The R² thresholds; 9 from 0.3 to 0.7 unless given.")]
 Bins = Annotated[Counts, Parameter(group=ANALYSIS, help="The numbers of bins; 1, 2, 4 and so on to 1024 unless given.")]
+Independent = Annotated[
+    bool, Parameter(group=ANALYSIS, help="State that no label of the decoded runs went into any of the maps.")
+]
 
 
 def _given(**options: Any) -> dict[str, Any]:
@@ -72,6 +75,7 @@ def binning(
     by: Variables = None,
     n_bins: Bins = None,
     n_random: Draws = 100,
+    independent_maps: Independent = False,
     analysis: CurveAnalysis = _ANALYSIS,
     areas: Areas = _AREAS,
     trials: Trials = _TRIALS,
@@ -82,6 +86,7 @@ def binning(
 ) -> None:
     """Test whether a coarse map is sufficient for decoding, by averaging voxels in bins of it."""
     own = _given(by=_variables(by, dominance, "--by"), n_bins=n_bins, n_random=n_random)
+    own["independent_maps"] = independent_maps
     shared = inputs, analysis, areas, trials, maps, test
     analyse(vx.CurvesResult, lambda: vx.binning_curves(**curve_arguments(*shared), **own), out)
 
@@ -92,6 +97,7 @@ def removal(
     remove: Variables = None,
     r2_thresholds: Thresholds = None,
     n_random: Draws = 100,
+    independent_maps: Independent = False,
     analysis: CurveAnalysis = _ANALYSIS,
     areas: Areas = _AREAS,
     trials: Trials = _TRIALS,
@@ -104,6 +110,7 @@ def removal(
     if areas.min_r2 is not None:
         raise InputError("--min-r2 does not apply to removal, which sweeps --r2-thresholds. Remove it.")
     own = _given(remove=_variables(remove, dominance, "--remove"), r2_thresholds=r2_thresholds, n_random=n_random)
+    own["independent_maps"] = independent_maps
     shared = inputs, analysis, areas, trials, maps, test
     analyse(vx.CurvesResult, lambda: vx.removal_curves(**curve_arguments(*shared), **own), out)
 
@@ -166,7 +173,7 @@ def scale_group(
     seed: int = 0,
     out: Out,
 ) -> None:
-    """Average subjects' analyses of spatial scale, with bootstrap intervals and resampling tests.
+    """Average subjects' analyses of spatial scale, with 95% intervals and resampling tests.
 
     Parameters
     ----------
@@ -177,7 +184,7 @@ def scale_group(
     resample
         What is resampled. folds is the paper's procedure, whose p-values are too small.
     n_resamples
-        How many resamples make an interval or a test.
+        How many resamples make a test.
     seed
         The seed of the resamples.
     """

@@ -17,8 +17,8 @@ from voxlight.analyses.scale.features import (
     feature_values,
     left_hemifield,
     places_in,
-    refuse_own_labels,
 )
+from voxlight.analyses.scale.leaks import refuse_own_labels
 from voxlight.data.errors import InputError, listing
 from voxlight.data.notes import Note
 from voxlight.data.patterns import Patterns

@@ -1,6 +1,7 @@
 """Is a coarse map sufficient for decoding? Averaging features in bins of a variable, after Freeman et al. (2011)."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -12,7 +13,6 @@ from voxlight.analyses.scale.curves import (
     Request,
     check_levels,
     check_random,
-    preference_job,
     refuse_clashes,
     request,
 )
@@ -39,6 +39,7 @@ def binning_curves(
     by: Any,
     n_bins: Sequence[int] = N_BINS,
     n_random: int = 100,
+    independent_maps: bool = False,
     classes: ClassChoice = None,
     rois: Any = None,
     min_r2: float | None = None,
@@ -64,6 +65,9 @@ def binning_curves(
         With at least as many bins as features, each feature is a bin, which is the same as no binning.
     n_random : int
         The number of random binnings, and of reshuffles. Each variable's threshold is ranked among theirs.
+    independent_maps : bool
+        State that no label of these samples went into the maps. Without it, one that follows the difference between
+        the classes is refused, unless it is a position, a retinotopy or eye dominance.
     rois : optional
         As in `decode`, or a column of the features. The default is the column ``region``, or else all features.
     min_r2 : float, optional
@@ -78,11 +82,10 @@ def binning_curves(
     result : CurvesResult
     """
     levels = check_levels("n_bins", n_bins, "whole numbers from 1", lambda n: (n >= 1) & (n % 1 == 0) & (n < 2**31))
-    count, question = (
-        check_random(n_random),
-        Question(target, classes, folds, None, shuffle, n_permutations, seed, False),
-    )
-    made = request(patterns, question, model, workers, rois, min_r2, by=by)
+    count = check_random(n_random)
+    question = Question(target, classes, folds, None, shuffle, n_permutations, seed, False)
+    made = request(patterns, question, model, workers, rois, min_r2, independent_maps=independent_maps, by=by)
+    made.check_size(len(levels), count, 1 + sum(each.field is not None for each in made.variables))
     curves = [curve for region in made.regions for curve in _plan(made, region, levels.astype(int), count)]
     refuse_clashes(curves)
     unaltered, by_fold = made.unaltered()
@@ -117,7 +120,8 @@ def _plan(made: Request, region: str, levels: Ints, n_random: int) -> Iterator[C
         if variable.source is not None:
             learned = made.curve(region, variable.name, [RANDOM], np.minimum(levels, n), 1)
             model, guides = made.by_preference(variable, region, features)
-            learned.jobs = {(at, 0): preference_job(model, columns, guides, slice(None), count) for at, count in binned}
+            both = Job(partial(np.vstack, [columns, guides]), n + len(guides))
+            learned.jobs = {(at, 0): both._replace(model=replace(model, n_bins=count)) for at, count in binned}
             yield learned
             continue
         values, controls = variable.values[features], [RANDOM] + [f"{variable.name}, reshuffled"] * bool(variable.field)
@@ -129,11 +133,12 @@ def _plan(made: Request, region: str, levels: Ints, n_random: int) -> Iterator[C
     yield curve(RANDOM, [], lambda _: random, n_random)
 
 
-def _reshuffled(made: Request, variable: Variable, features: Ints, n_draws: int) -> Floats:
+def _reshuffled(made: Request, variable: Variable, features: Ints, n_draws: int) -> Iterator[Floats]:
     """Move a map's values among its own places before interpolating, which keeps its smoothness."""
     assert variable.field is not None
     values, places = variable.field.values, field_points(made.analysis.patterns)[features]
-    return (interpolation(variable.field.places, places)[0] @ values[made.shuffles(len(values), n_draws, 2)].T).T
+    weights, rng = interpolation(variable.field.places, places)[0], made.generator(2)
+    return (weights @ rng.permutation(values) for _ in range(n_draws))
 
 
 def _describe(made: Request, levels: Floats, n_random: int) -> list[Note]:

@@ -11,17 +11,9 @@ import pandas as pd
 
 from voxlight.analyses.common import Analysis, prepare
 from voxlight.analyses.features import Usable, find_usable
-from voxlight.analyses.scale.features import (
-    ANGLE,
-    ECCENTRICITY,
-    HEMIFIELD,
-    LEARNED_IN_FOLDS,
-    POSITION,
-    above_r2,
-    keep_features,
-    regions_of,
-)
-from voxlight.analyses.scale.variables import Variable, read_variables, refuse_circular
+from voxlight.analyses.scale.features import above_r2, keep_features, regions_of
+from voxlight.analyses.scale.leaks import refuse_circular, refuse_unvouched
+from voxlight.analyses.scale.variables import Variable, read_variables
 from voxlight.data.errors import InputError, listing, unknown, whole_number
 from voxlight.data.notes import Note, warn
 from voxlight.data.patterns import Patterns
@@ -37,8 +29,9 @@ from voxlight.report.wording import counted
 from voxlight.stats.curves import klecka_tau
 from voxlight.stats.permutation import p_against
 
-MAX_LEVELS, MAX_RANDOM, MAX_SHUFFLED = 64, 10_000, 100_000_000
-"""The last is of random draws × features."""
+MAX_LEVELS, MAX_RANDOM = 64, 10_000
+MAX_COPIES, MAX_SHUFFLED = 1_000_000, 100_000_000
+"""Of random draws × levels, and of random draws × features, over all regions and controls."""
 _SAMPLES = re.compile(r"^[\d,]+ patterns \(.*\) were classified", re.DOTALL)
 
 
@@ -146,15 +139,25 @@ class Request:
             np.add.at(curve.by_fold, levels, by_fold[own] / len(curve.accuracy))
             curve.jobs.clear()
 
+    def check_size(self, n_levels: int, n_draws: int, n_controls: int) -> None:
+        """Refuse more random draws than the limits allow, for so many controls in each region."""
+        n_copies, n_features = len(self.regions) * n_levels * n_draws * n_controls, sum(map(len, self.regions.values()))
+        n_shuffled = n_draws * n_features * (1 + sum(each.field is not None for each in self.variables))
+        if n_copies > MAX_COPIES or n_shuffled > MAX_SHUFFLED:
+            raise InputError(
+                f"Over all regions and controls, random draws × levels is {n_copies:,} and draws × features is "
+                f"{n_shuffled:,}, where the limits are {MAX_COPIES:,} and {MAX_SHUFFLED:,}. Lower n_random, or choose "
+                "fewer or smaller regions."
+            )
+
     def shuffles(self, n_features: int, n_draws: int, purpose: int) -> Ints:
         """Draw orders of some features, which depend on nothing else but the seed."""
-        if n_features * n_draws > MAX_SHUFFLED:
-            raise InputError(
-                f"{n_draws:,} random draws × {n_features:,} features is over the limit of {MAX_SHUFFLED:,}. "
-                "Lower n_random, or choose smaller regions."
-            )
-        rng = np.random.default_rng([self.analysis.design.settings["seed"], purpose])
-        return rng.permuted(np.tile(np.arange(n_features, dtype=np.int32), (n_draws, 1)), axis=1)
+        orders = np.tile(np.arange(n_features, dtype=np.int32), (n_draws, 1))
+        return self.generator(purpose).permuted(orders, axis=1, out=orders)
+
+    def generator(self, purpose: int) -> np.random.Generator:
+        """Give the source of one kind of random draws."""
+        return np.random.default_rng([self.analysis.design.settings["seed"], purpose])
 
     def by_preference(self, variable: Variable, region: str, features: Ints) -> tuple[ByPreference, Floats]:
         """Give the model that learns a preference for some features of a region, and the data that it learns from."""
@@ -178,7 +181,15 @@ def without_classes(notes: Sequence[Note]) -> tuple[Note, ...]:
 
 
 def request(
-    patterns: Patterns, question: Question, model: Any, workers: int | None, rois: Any, min_r2: Any, **variables: Any
+    patterns: Patterns,
+    question: Question,
+    model: Any,
+    workers: int | None,
+    rois: Any,
+    min_r2: Any,
+    *,
+    independent_maps: bool = False,
+    **variables: Any,
 ) -> Request:
     """Check a request. ``variables`` may hold the one option that names some. All curves get the same features."""
     analysis = prepare(patterns, question, model, workers, "cpu")
@@ -194,11 +205,11 @@ def request(
         notes += more
     made = Request(analysis, usable, whole, regions, read, notes)
     for variable in read:
-        _check_variable(made, variable)
+        _check_variable(made, variable, independent_maps)
     return made
 
 
-def _check_variable(made: Request, variable: Variable) -> None:
+def _check_variable(made: Request, variable: Variable, independent: bool) -> None:
     if variable.source is not None:
         if made.analysis.n_classes != 2:
             raise InputError(
@@ -210,31 +221,28 @@ def _check_variable(made: Request, variable: Variable) -> None:
     if flat := [name for name, own in made.regions.items() if not np.ptp(variable.values[own], axis=0).any()]:
         text = f"{variable.name!r} has one value throughout {listing(flat)}, so there it says nothing of the features."
         made.notes.append(warn("Variables", text))
-    layout, regions = made.analysis.design.layout, made.regions.values()
-    close = [refuse_circular(variable, made.columns(own), variable.values[own], layout) for own in regions]
-    if any(close) and variable.name not in (ANGLE, ECCENTRICITY, HEMIFIELD, *POSITION):
-        text = (
-            f"{variable.name!r} closely follows the difference between the classes in these samples. If it was made "
-            f"from these runs, its curve is not valid. {LEARNED_IN_FOLDS}"
-        )
-        made.notes.append(warn("Variables", text))
-
-
-def preference_job(model: ByPreference, columns: Floats, guides: Floats, order: Any, n_bins: int | None) -> Job:
-    """Make the job for some features, in an order that may part them from the map that the guides give."""
-    fitted = model if n_bins is None else replace(model, n_bins=n_bins)
-    return Job(lambda: np.vstack([columns[order], guides]), len(columns) + len(guides), fitted)
+    layout, regions = made.analysis.design.layout, [*made.regions.values()]
+    for own in regions:
+        refuse_circular(variable.name, made.columns(own), variable.values[own], layout)
+    if variable.foreign and independent:
+        text = f"The map {variable.name!r} was stated to be independent of the labels of the decoded samples."
+        made.notes.append(Note("method", "Variables", text))
+    elif variable.foreign:
+        for own in regions + [np.unique(np.concatenate(regions))] * (len(regions) > 1):
+            refuse_unvouched(variable.name, made.columns(own), variable.values[own], layout)
 
 
 def check_levels(name: str, given: Any, wanted: str, valid: Any) -> Floats:
     """Return an option's numbers in rising order, if they are different and ``valid`` flags them all."""
     try:
-        levels = np.sort(np.atleast_1d(np.asarray(given, dtype=float)))
+        levels = np.sort(
+            np.atleast_1d(np.asarray(given[: MAX_LEVELS + 1] if isinstance(given, range) else given, dtype=float))
+        )
     except (TypeError, ValueError):
         levels = np.empty(0)
     sound = levels.ndim == 1 and 1 <= len(levels) <= MAX_LEVELS and np.isfinite(levels).all()
     if not (sound and np.diff(levels).all() and valid(levels).all()):
-        raise InputError(f"{name} is {given!r}. Give from 1 to {MAX_LEVELS} different {wanted}.")
+        raise InputError(f"{name} is {given!r:.200}. Give from 1 to {MAX_LEVELS} different {wanted}.")
     return levels
 
 

@@ -1,44 +1,33 @@
 """The regions of an analysis of scale, and values for each feature."""
 
-import json
 import re
 from collections.abc import Mapping
-from contextlib import suppress
-from dataclasses import asdict
 from numbers import Real
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from voxlight.analyses.contrast import LABELS_FILE, Contrast
+from voxlight.analyses.contrast import Contrast
 from voxlight.analyses.region_choices import is_image
 from voxlight.analyses.regions import MAX_REGIONS, Named, read_regions
 from voxlight.data.errors import InputError, listing
 from voxlight.data.joining import same_grid
 from voxlight.data.notes import Note, warn
-from voxlight.data.origins import Selection, check_independence
 from voxlight.data.patterns import Patterns
 from voxlight.data.surface import Surface
 from voxlight.data.tables import as_text, column
+from voxlight.design.groups import members
 from voxlight.design.visual_field import cartesian, to_degrees
-from voxlight.io.atlases import is_surface_atlas
 from voxlight.io.feature_maps import read_map
-from voxlight.io.files import is_path, natural_order
-from voxlight.io.hemispheres import pair_hemispheres
+from voxlight.io.files import natural_order
 from voxlight.jit.vectors import Floats, Ints
 from voxlight.results.scale.fields import FieldMap
 from voxlight.results.scale.retinotopy import RetinotopyResult
 
 ANGLE, ECCENTRICITY, HEMIFIELD, REGION, WHOLE = "angle_deg", "eccentricity_deg", "hemifield", "region", "all"
 POSITION = ["x_mm", "y_mm", "z_mm"]
-"""Beside the maps of the command preference, it records the runs that they came from."""
 _SIDE = re.compile(r"^([lr]h|[LR])[._-]|[._-](hemi-)?([lr]h|[LR])(?=$|[._])")
-LEARNED_IN_FOLDS = (
-    "A map made from the labels of the test runs finds information even in noise. Give 'preference', or "
-    "'preference:REGION' for another region's, which is learned on each training fold; or a map from other runs."
-)
 
 
 def as_patterns(data: Any) -> Patterns:
@@ -63,9 +52,9 @@ def regions_of(patterns: Patterns, rois: Any) -> Named:
                 f"The column {rois or REGION!r} of the features names {len(listed):,} regions. Give from 1 to "
                 f"{MAX_REGIONS:,}, and n/a or 0 outside them."
             )
-        cells = names.to_numpy(object)
-        return Named({listed[i]: np.flatnonzero(cells == listed[i]) for i in natural_order(listed)})
-    found = read_regions(_numbered_hemispheres(patterns, rois), patterns)
+        _, *each = members(pd.Index(listed).get_indexer(pd.Index(names)) + 1)
+        return Named({listed[i]: each[i] for i in natural_order(listed)})
+    found = read_regions(rois, patterns)
     joined = Named(found if isinstance(rois, Mapping) else _join_hemispheres(found))
     joined.notes = getattr(found, "notes", ())
     if len(joined) < len(found):
@@ -81,17 +70,6 @@ def _join_hemispheres(regions: dict[str, Ints]) -> dict[str, Ints]:
         alike.setdefault(_SIDE.sub("", name), []).append(name)
     joined = {stem if len(names) > 1 else names[0]: [regions[name] for name in names] for stem, names in alike.items()}
     return {name: np.unique(np.concatenate(parts)) for name, parts in joined.items()}
-
-
-def _numbered_hemispheres(patterns: Patterns, rois: Any) -> Any:
-    """Read a left and a right map that number several areas as one atlas, whose regions span both hemispheres."""
-    listed = isinstance(rois, list | tuple) and len(rois) == 2 and all(map(is_path, rois))
-    if not (listed and isinstance(patterns.space, Surface)) or is_surface_atlas(rois):
-        return rois
-    if len(pair_hemispheres([Path(each) for each in rois])) > 1:
-        return rois
-    numbers = np.nan_to_num(read_map(list(rois), patterns.space, "atlas"))
-    return numbers if (numbers % 1 == 0).all() and len(set(numbers.tolist()) - {0}) > 1 else rois
 
 
 def keep_features(regions: dict[str, Ints], wanted: Any, rule: str, fix: str) -> tuple[dict[str, Ints], list[Note]]:
@@ -136,6 +114,8 @@ def r2_of(patterns: Patterns) -> Floats:
 
 def as_numbers(values: Any, name: str) -> Floats:
     """Give numbers as they are, and number words in alphabetical order. Missing values are NaN."""
+    if getattr(values, "dtype", None) in (np.float32, np.float64):
+        return np.where(np.isfinite(values), np.asarray(values, float), np.nan)
     cells = pd.Series(values, dtype=object)
     numbers = pd.to_numeric(cells, errors="coerce").to_numpy(float, na_value=np.nan)
     words = cells.notna().to_numpy() & np.isnan(numbers)
@@ -206,25 +186,3 @@ def left_hemifield(space: Any) -> Any:
         sides = np.concatenate([[each.side] * len(places) for each, _, places in space.parts()])
         return sides == "right" if (sides != "").all() else None
     return space.coordinates_mm[:, 0] > 0 if space is not None and space.code in (3, 4) else None
-
-
-def labels_used(source: Any) -> list[dict[str, Any]]:
-    """Record which runs' labels went into a map, as far as it says."""
-    if isinstance(source, Contrast) and source.space is not None:
-        return source.labels_used()
-    first = source[0] if isinstance(source, list | tuple) and source else source
-    if is_path(first) and (record := Path(first).with_name(LABELS_FILE)).is_file():
-        with suppress(ValueError, TypeError, KeyError):  # not ours
-            return [asdict(Selection(**each)) for each in json.loads(record.read_bytes())["selections"]]
-    return source.selections if isinstance(source, FieldMap) else []
-
-
-def refuse_own_labels(patterns: Patterns, source: Any, name: str) -> None:
-    """Refuse a contrast, or a map of one, that came from the patterns' own runs."""
-    if patterns.space is None:
-        return
-    selections = [Selection(**each) for each in labels_used(source)]
-    try:
-        check_independence(selections, patterns.sources, patterns.samples, patterns.space.mask, name)
-    except InputError:
-        raise InputError(f"{name} is {selections[0].text} in these very runs. {LEARNED_IN_FOLDS}") from None

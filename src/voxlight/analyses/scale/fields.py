@@ -15,10 +15,10 @@ from voxlight.analyses.scale.features import (
     as_numbers,
     as_patterns,
     feature_values,
-    labels_used,
     regions_of,
     retinotopic,
 )
+from voxlight.analyses.scale.leaks import labels_used
 from voxlight.analyses.scale.tables import with_fdr
 from voxlight.data.errors import InputError, listing, unknown, whole_number
 from voxlight.data.notes import Note, warn
@@ -28,7 +28,7 @@ from voxlight.io.files import is_path
 from voxlight.io.tables import TableSource, read_table, standard_names
 from voxlight.jit.vectors import Floats
 from voxlight.results.loading import load_result
-from voxlight.results.scale.fields import MAX_CELLS, FieldMap
+from voxlight.results.scale.fields import MAX_CELLS, RIVALRY, FieldMap
 from voxlight.results.scale.maps import CORRELATION, MapTestsResult
 from voxlight.stats.correlations import correlation_p, pearson
 from voxlight.stats.spatial import MIN_POINTS, Surrogates, torus_correlations, torus_p
@@ -65,10 +65,10 @@ def eye_dominance(trials: TableSource, *, angle_convention: str = STANDARD, angl
     total = table["left_s"] + table["right_s"]
     table["value"] = (table["right_s"] - table["left_s"]) / total.where(total > 0)
     text = "Eye dominance was the mean, over rivalry trials at each place, of (right - left)/(right + left) durations."
-    notes = [Note("method", "Eye dominance", text)]
+    notes = [Note("method", RIVALRY, text)]
     if lost := int(table["value"].isna().sum()):
         text = f"{lost} of {len(table)} rivalry trials had no exclusive percept or no durations, and were left out."
-        notes.append(Note("choice", "Eye dominance", text))
+        notes.append(Note("choice", RIVALRY, text))
     return _field_map(table, "eye dominance", notes)
 
 

@@ -1,7 +1,7 @@
-"""Subjects' analyses of scale together: bootstrap intervals, and resampling tests."""
+"""Subjects' analyses of scale together: intervals, and resampling tests."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from itertools import combinations
 from typing import Any
@@ -11,6 +11,7 @@ import pandas as pd
 
 from voxlight.analyses.groups.cohort import by_subject
 from voxlight.analyses.scale.filtering import DIRECTIONS
+from voxlight.analyses.scale.resampling import Resampling
 from voxlight.analyses.scale.tables import (
     ONE_SUBJECT,
     THRESHOLD_TESTS,
@@ -21,7 +22,7 @@ from voxlight.analyses.scale.tables import (
     with_fdr,
 )
 from voxlight.data.errors import InputError, listing, unknown, whole_number
-from voxlight.data.notes import Note, warn
+from voxlight.data.notes import Note
 from voxlight.design.plan import MAX_PERMUTATIONS
 from voxlight.jit.vectors import Floats
 from voxlight.report.wording import ALPHA
@@ -31,31 +32,13 @@ from voxlight.results.scale.maps import MapTestsResult
 from voxlight.results.scale.study import PARTS, SpatialScaleResult
 from voxlight.stats.correlations import correlation_p
 from voxlight.stats.curves import FITTED, MIN_LEVELS, spearman_trend
-from voxlight.stats.resampling import Statistic, bootstrap_interval, combine_p, pooled_test, swap_test
+from voxlight.stats.resampling import combine_p
 
 _UNITS = ("subjects", "folds")
+_FITS_TOGETHER = 4096
 _PLACE = ["question", "region"]
+_LIMITS = {"accuracy": (0, 1), "difference": (-1, 1), "rho": (-1, 1), "index": (-np.inf, np.inf)}
 _ALIKE = ("kind", "levels", "model", "min_r2", "test")
-
-
-@dataclass(frozen=True)
-class _Resampling:
-    by_fold: bool
-    n_resamples: int
-    seed: int
-    pairs: Sequence[tuple[str, str]]
-
-    def interval(self, values: Floats, statistic: Statistic = np.asarray) -> Floats:
-        return bootstrap_interval(values, statistic, self.n_resamples, self.seed)
-
-    def test(self, first: Floats, second: Floats, statistic: Statistic, two_sided: bool = False) -> float:
-        test = pooled_test if self.by_fold else swap_test
-        return test(first, second, statistic, self.n_resamples, self.seed, two_sided=two_sided)
-
-    def against(self, values: Any, null: Any) -> float:
-        """Test whether a number of each subject is higher than another."""
-        first, second = (np.broadcast_to(np.asarray(each, float), len(values))[:, None] for each in (values, null))
-        return swap_test(first, second, np.ravel, self.n_resamples, self.seed)
 
 
 def scale_group(
@@ -66,7 +49,7 @@ def scale_group(
     n_resamples: int = 10_000,
     seed: int = 0,
 ) -> Any:
-    """Average subjects' results, with bootstrap intervals and resampling tests.
+    """Average subjects' results, with 95% intervals and resampling tests.
 
     Parameters
     ----------
@@ -79,7 +62,7 @@ def scale_group(
         "folds" is the procedure of Larsson et al.: every fold of every subject counts as independent,
         and resamples whose fit fails are left out. Folds share training data, so its p-values are too small.
     n_resamples : int
-        For intervals and tests. Few subjects have fewer swaps, which are then all made.
+        For the tests, and for the bootstrap intervals of folds. Few subjects have fewer swaps, which are then all made.
     seed : int
 
     Returns
@@ -92,7 +75,7 @@ def scale_group(
     if np.shape(pairs)[1:] != (2,) and len(pairs):
         raise InputError(f"pairs is {pairs!r}. Give a list of pairs of curves, as in [('angle_deg', 'hemifield')].")
     count = whole_number("n_resamples", n_resamples, 20, MAX_PERMUTATIONS)
-    how = _Resampling(resample == "folds", count, whole_number("seed", seed, 0), [(a, b) for a, b in pairs])
+    how = Resampling(resample == "folds", count, whole_number("seed", seed, 0), [(a, b) for a, b in pairs])
     each = by_subject(results)
     first = next(iter(each.values()))
     parts: list[Any] = [getattr(first, name, None) for name in ("binning", "removal")] + [first]
@@ -102,10 +85,10 @@ def scale_group(
     if how.by_fold and isinstance(first, MapTestsResult):
         raise InputError("resample='folds' applies only to accuracies and curves. Remove it.")
     made = _combine(each, how)
-    return replace(made, notes=(*made.notes, *_describe(len(each), how)))
+    return replace(made, notes=(*made.notes, *how.notes(len(each))))
 
 
-def _combine(each: Mapping[str, Any], how: _Resampling) -> Any:
+def _combine(each: Mapping[str, Any], how: Resampling) -> Any:
     first = next(iter(each.values()))
     for subject, result in each.items():
         if type(result) is not type(first) or type(result) not in (SpatialScaleResult, *_COMBINE):
@@ -157,12 +140,12 @@ def _rows(table: pd.DataFrame, keys: list[str], describe: Callable[[pd.DataFrame
     return pd.DataFrame(rows)
 
 
-def _mean(own: pd.DataFrame, name: str, how: _Resampling) -> dict[str, Any]:
-    low, high = how.interval(own[[name]].to_numpy(float)).ravel()
+def _mean(own: pd.DataFrame, name: str, how: Resampling) -> dict[str, Any]:
+    low, high = how.interval(own[[name]].to_numpy(float)).ravel().clip(*_LIMITS[name])
     return {name: own[name].mean(), f"{name}_low": low, f"{name}_high": high}
 
 
-def _gratings(each: Mapping[str, GratingsResult], how: _Resampling) -> tuple[dict[str, Any], list[Note]]:
+def _gratings(each: Mapping[str, GratingsResult], how: Resampling) -> tuple[dict[str, Any], list[Note]]:
     """Test accuracies against chance, between regions for each question, and between features in each region."""
     subjects, folds = _stack(each, "table"), _stack(each, "folds")
     units = folds.merge(subjects[["subject", *_PLACE, "n_features"]]) if how.by_fold else subjects.assign(fold=0)
@@ -182,7 +165,7 @@ def _gratings(each: Mapping[str, GratingsResult], how: _Resampling) -> tuple[dic
     return tables | {"table": table}, []
 
 
-def _contrasts(units: pd.DataFrame, between: str, within: list[str], how: _Resampling) -> Iterator[dict[str, Any]]:
+def _contrasts(units: pd.DataFrame, between: str, within: list[str], how: Resampling) -> Iterator[dict[str, Any]]:
     """Compare the accuracy above chance between each two values of a column."""
     for key, own in units.assign(above=units["accuracy"] - units["chance"]).groupby(within, sort=False):
         wide = own.pivot(index=["subject", "fold"], columns=between, values="above")
@@ -194,7 +177,7 @@ def _contrasts(units: pd.DataFrame, between: str, within: list[str], how: _Resam
                 yield names | {"n_subjects": len(both.index.unique("subject")), **difference, "p_value": p_value}
 
 
-def _map_tests(each: Mapping[str, MapTestsResult], how: _Resampling) -> tuple[dict[str, Any], list[Note]]:
+def _map_tests(each: Mapping[str, MapTestsResult], how: Resampling) -> tuple[dict[str, Any], list[Note]]:
     """Count the subjects in whom each test is significant, and test the mean index for being above 0."""
     subjects = with_fdr(_stack(each, "table"))
 
@@ -206,7 +189,7 @@ def _map_tests(each: Mapping[str, MapTestsResult], how: _Resampling) -> tuple[di
     return {"table": table, "subjects": subjects, "points": _stack(each, "points")}, []
 
 
-def _curves(each: Mapping[str, CurvesResult], how: _Resampling) -> tuple[dict[str, Any], list[Note]]:
+def _curves(each: Mapping[str, CurvesResult], how: Resampling) -> tuple[dict[str, Any], list[Note]]:
     settings, whole = next(iter(each.values())).settings, _stack(each, "unaltered")
     if len(asked := {tuple(own.unique()) for _, own in whole.groupby("subject")["question"]}) > 1:
         questions = listing(sorted(", ".join(own) for own in asked))
@@ -246,16 +229,14 @@ def _curves(each: Mapping[str, CurvesResult], how: _Resampling) -> tuple[dict[st
     return tables, [Note("method", "Group", text), *warn_of_no_decoding(unaltered), *describe_fits(tables["fits"])]
 
 
-def _mean_curve(points: pd.DataFrame, name: str, taus: pd.DataFrame, how: _Resampling) -> pd.DataFrame:
-    by_level, (low, high) = (
-        points[points["curve"] == name].groupby("level", as_index=False),
-        how.interval(taus.to_numpy()),
-    )
+def _mean_curve(points: pd.DataFrame, name: str, taus: pd.DataFrame, how: Resampling) -> pd.DataFrame:
+    by_level = points[points["curve"] == name].groupby("level", as_index=False)
+    low, high = how.interval(taus.to_numpy()).clip(-1, 1)
     return by_level[["n_features", "accuracy", "tau"]].mean().assign(curve=name, tau_low=low, tau_high=high)
 
 
 def _thresholds(
-    axis: Axis, taus: dict[Any, pd.DataFrame], tops: pd.DataFrame, tested: pd.DataFrame, found: bool, how: _Resampling
+    axis: Axis, taus: dict[Any, pd.DataFrame], tops: pd.DataFrame, tested: pd.DataFrame, found: bool, how: Resampling
 ) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
     """Fit the mean curves of one question and region, and make the subjects' tests and those asked for."""
     tau_max = tops.set_index("subject")["tau"]
@@ -268,17 +249,17 @@ def _thresholds(
 
 def _fitted(axis: Axis, field: str, only_fitted: bool, means: Floats) -> Floats:
     """Fit rows of τ that end with τmax."""
-    fit = axis.fit(means[:, :-1], means[:, -1])
-    return np.where(only_fitted & (fit.outcome != FITTED), np.nan, getattr(fit, field))
+    fits = (axis.fit(own[:, :-1], own[:, -1]) for own in np.array_split(means, len(means) // _FITS_TOGETHER + 1))
+    return np.hstack([np.where(only_fitted & (fit.outcome != FITTED), np.nan, getattr(fit, field)) for fit in fits])
 
 
-def _fit(axis: Axis, taus: Floats, found: bool, how: _Resampling) -> dict[str, Any]:
+def _fit(axis: Axis, taus: Floats, found: bool, how: Resampling) -> dict[str, Any]:
     mean = taus.mean(axis=0)
-    interval = how.interval(taus, partial(_fitted, axis, "threshold", False))
+    interval = how.interval(taus, partial(_fitted, axis, "threshold", False)).clip(*axis.places[[0, -1]])
     return axis.describe(axis.fit(mean[None, :-1], mean[-1]), mean[-1], found, interval)
 
 
-def _compare(axis: Axis, first: pd.DataFrame, second: pd.DataFrame, found: bool, how: _Resampling) -> dict[str, Any]:
+def _compare(axis: Axis, first: pd.DataFrame, second: pd.DataFrame, found: bool, how: Resampling) -> dict[str, Any]:
     a, b = (own.to_numpy() for own in first.align(second, join="inner"))
     test = {"tau_difference": (a - b)[:, :-1].mean()}
     if found:
@@ -287,7 +268,7 @@ def _compare(axis: Axis, first: pd.DataFrame, second: pd.DataFrame, found: bool,
     return test
 
 
-def _trend(taus: pd.DataFrame, name: str, how: _Resampling) -> dict[str, Any]:
+def _trend(taus: pd.DataFrame, name: str, how: Resampling) -> dict[str, Any]:
     """Give the mean of the units' own correlations with width, and the usual p of the mean curve's."""
     if taus.shape[1] < MIN_LEVELS:
         return dict.fromkeys(["rho", "rho_low", "rho_high", "p_value", "p_nominal"], np.nan)
@@ -297,30 +278,6 @@ def _trend(taus: pd.DataFrame, name: str, how: _Resampling) -> dict[str, Any]:
         "p_nominal": float(correlation_p(of_mean, taus.shape[1] - 2)),
     }
     return _mean(pd.DataFrame({"rho": rho}), "rho", how) | tests
-
-
-def _describe(n: int, how: _Resampling) -> list[Note]:
-    swaps = f"all {2**n:,}" if 2**n <= how.n_resamples + 1 else f"{how.n_resamples:,} random"
-    text = (
-        f"Results were averaged over {n} subjects. 95% intervals came from {how.n_resamples:,} bootstrap resamples of "
-        f"the subjects, widened for the sample's size, and p-values from {swaps} swaps within subjects: two-sided "
-        "between regions and features, and otherwise one-sided. They were adjusted for the FDR within each table."
-    )
-    notes = [Note("method", "Group", text)]
-    if how.by_fold:
-        text = (
-            "For accuracies and curves, every fold of every subject was resampled as if it were independent. Folds "
-            "share training data and subjects, so those intervals are too narrow and those p-values too small."
-        )
-        notes += [Note("method", "Group", text.partition(". ")[0] + "."), warn("Group", text)]
-    elif 2 / 2**n >= ALPHA:
-        lost = "no test" if 1 / 2**n >= ALPHA else "no test between regions or features"
-        text = (
-            f"With {n} subjects, p cannot fall below {1 / 2**n:.3g} one-sided or {2 / 2**n:.3g} two-sided, so {lost} "
-            f"can reach {ALPHA}. That takes 5 subjects one-sided and 6 two-sided, and more after the FDR."
-        )
-        notes.append(warn("Group", text))
-    return notes
 
 
 _COMBINE: dict[type, Any] = {GratingsResult: _gratings, MapTestsResult: _map_tests, CurvesResult: _curves}

@@ -69,6 +69,7 @@ def spatial_scale(
     maps, angle_convention, angle_unit
         The retinotopy, as in `attach_maps`.
     dominance : FieldMap, or the table for `eye_dominance`, optional
+        As measured by perception, and so not from these runs.
     source : str, optional
         The region whose preferences the others may inherit. The default is the first.
     r2_thresholds, fwhm_mm, n_random
@@ -103,7 +104,7 @@ def spatial_scale(
         removal.append(
             removal_curves(*data, remove=_BIASES[task.feature], r2_thresholds=r2_thresholds, n_random=count, **options)
         )
-        binning.append(binning_curves(*data, by=own, min_r2=min_r2, n_random=count, **options))
+        binning.append(binning_curves(*data, by=own, min_r2=min_r2, n_random=count, independent_maps=True, **options))
     correlations, notes = _correlations(patterns, contrasts, source, regions, rivalry, min_r2)
     parts = {
         "decoding": decoding,

@@ -12,7 +12,6 @@ from voxlight.analyses.scale.curves import (
     Request,
     check_levels,
     check_random,
-    preference_job,
     refuse_clashes,
     request,
 )
@@ -38,6 +37,7 @@ def removal_curves(
     remove: Any,
     r2_thresholds: Sequence[float] = R2_THRESHOLDS,
     n_random: int = 100,
+    independent_maps: bool = False,
     classes: ClassChoice = None,
     rois: Any = None,
     model: Any = "svm",
@@ -62,7 +62,7 @@ def removal_curves(
     n_random : int
         How often each map is shuffled over the features. Removing any map costs a dimension, so these are the
         control: the map's threshold is ranked among theirs.
-    classes, rois, model, folds, n_permutations, shuffle, seed, workers
+    independent_maps, classes, rois, model, folds, n_permutations, shuffle, seed, workers
         As in `binning_curves`.
 
     Returns
@@ -70,11 +70,12 @@ def removal_curves(
     result : CurvesResult
     """
     levels = check_levels("r2_thresholds", r2_thresholds, "shares from 0 up to 1", lambda r2: (r2 >= 0) & (r2 < 1))
-    count, question = (
-        check_random(n_random),
-        Question(target, classes, folds, None, shuffle, n_permutations, seed, False),
+    count = check_random(n_random)
+    question = Question(target, classes, folds, None, shuffle, n_permutations, seed, False)
+    made = request(
+        patterns, question, model, workers, rois, float(levels[0]), independent_maps=independent_maps, remove=remove
     )
-    made = request(patterns, question, model, workers, rois, float(levels[0]), remove=remove)
+    made.check_size(len(levels), count, len(made.variables))
     curves = [curve for region in made.regions for curve in _plan(made, region, levels, count)]
     refuse_clashes(curves)
     unaltered = made.unaltered()[0]
@@ -95,24 +96,28 @@ def _plan(made: Request, region: str, levels: Floats, n_random: int) -> Iterator
     yield intact
     # A draw is one order of all the features, so that its levels are as alike as the map's own.
     donors = made.shuffles(len(features), n_random, 0)
+    columns = made.columns(features)
     for variable in made.variables:
         control = made.curve(region, f"{variable.name}, shuffled", [], above.sum(axis=1), n_random)
         removed = made.curve(region, variable.name, [control.name], above.sum(axis=1), 1)
         for place, flags in kept.items():
-            removed.jobs[place, 0], *jobs = _jobs(made, variable, region, features[flags], donors[:, flags])
+            removed.jobs[place, 0], *jobs = _jobs(made, variable, region, columns, flags, donors)
             control.jobs |= {(place, draw): job for draw, job in enumerate(jobs)}
         yield from (removed, control)
 
 
-def _jobs(made: Request, variable: Variable, region: str, features: Ints, donors: Ints) -> list[Job]:
-    """Make the job that removes a map, and one for each shuffle. ``donors`` are the features that lend their values."""
-    columns = made.columns(features)
-    if variable.source is not None:
-        model, guides = made.by_preference(variable, region, features)
-        return [preference_job(model, columns, guides, order, None) for order in [slice(None), *np.argsort(donors)]]
-    values = variable.values[made.regions[region]]
-    maps = [variable.values[features], *(values[own] for own in donors)]
-    return [Job(partial(residuals, columns, own), len(features)) for own in maps]
+def _jobs(made: Request, variable: Variable, region: str, columns: Floats, flags: Any, donors: Ints) -> list[Job]:
+    """Make the job that removes a map from the flagged features, and one for each row of ``donors``.
+
+    Those are the features of the region that lend their values.
+    """
+    features, orders, size = made.regions[region], [np.arange(len(flags)), *donors], int(flags.sum())
+    if variable.source is None:
+        values = variable.values[features]
+        return [Job(partial(lambda own: residuals(columns[flags], values[own[flags]]), own), size) for own in orders]
+    model, guides = made.by_preference(variable, region, features[flags])
+    copies = (partial(lambda own: np.vstack([columns[flags][np.argsort(own[flags])], guides]), own) for own in orders)
+    return [Job(copy, size + len(guides), model) for copy in copies]
 
 
 def _describe(made: Request, curves: list[Curve], levels: Floats, n_random: int) -> list[Note]:

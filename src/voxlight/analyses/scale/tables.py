@@ -28,12 +28,15 @@ class Axis:
     of_bins: bool
     n_features: int
 
+    @property
+    def places(self) -> Floats:
+        """The levels on the fit's axis."""
+        return np.log2(self.levels) if self.of_bins else self.levels
+
     def fit(self, tau: Floats, tau_max: Any) -> LogisticFits:
         """Fit rows of τ. Levels past the first with a bin for every feature only repeat it."""
-        if not self.of_bins:
-            return fit_logistic(self.levels, tau, tau_max, rising=False)
-        repeats = max(int(np.sum(self.levels >= self.n_features)) - 1, 0)
-        return fit_logistic(np.log2(self.levels), tau, tau_max, rising=True, n_repeats=repeats)
+        repeats = max(int(np.sum(self.levels >= self.n_features)) - 1, 0) if self.of_bins else 0
+        return fit_logistic(self.places, tau, tau_max, rising=self.of_bins, n_repeats=repeats)
 
     def level(self, x: Any) -> Any:
         """Turn a place on the fit's axis into a level."""
@@ -91,10 +94,8 @@ def conclude(
         places = {"level": np.repeat(levels, len(design.folds)), "fold": np.tile(range(len(design.folds)), len(levels))}
         folds.append(pd.DataFrame({**names, **places, "tau": np.nan_to_num(klecka_tau(curve.by_fold, k)).ravel()}))
     tables = tables | {"curves": pd.concat(points, ignore_index=True), "folds": pd.concat(folds, ignore_index=True)}
-    tables["tests"], question = (
-        with_fdr(tables["tests"]),
-        contrast(sorted(design.classes.text), design.settings["target"]),
-    )
+    tables["tests"] = with_fdr(tables["tests"])
+    question = contrast(sorted(design.classes.text), design.settings["target"])
     for table in (each for each in tables.values() if each is not None):
         table.insert(0, "question", question)
     if tables["fits"] is not None:

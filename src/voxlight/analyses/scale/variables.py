@@ -9,28 +9,24 @@ import numpy as np
 
 from voxlight.analyses.scale.features import (
     ANGLE,
-    LEARNED_IN_FOLDS,
+    ECCENTRICITY,
+    HEMIFIELD,
     POSITION,
     as_numbers,
     feature_values,
     field_points,
-    refuse_own_labels,
     retinotopic,
 )
+from voxlight.analyses.scale.leaks import refuse_own_labels
 from voxlight.data.errors import InputError, listing, unknown
 from voxlight.data.patterns import Patterns
-from voxlight.design.bins import residuals
-from voxlight.design.groups import crossed, members
-from voxlight.design.layout import Layout
 from voxlight.io.files import is_path
 from voxlight.jit.vectors import Floats
-from voxlight.results.scale.fields import FieldMap
-from voxlight.stats.correlations import pearson
+from voxlight.results.scale.fields import RIVALRY, FieldMap
 
 MAX_VARIABLES = 32
 _PREFERENCE = "preference"
-_CIRCULAR_P, _CLOSE_R = 1e-5, 0.8
-_MOST_CHECKED = 1000  # features, or samples
+_UNLABELLED = (ANGLE, ECCENTRICITY, HEMIFIELD, *POSITION, "i", "j", "k", "vertex", "feature", "r2")
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +41,8 @@ class Variable:
     values: Floats
     source: str | None = None
     field: FieldMap | None = None
+    foreign: bool = False
+    """Whether labels could have gone into it, as they cannot into a place in the brain or in the visual field."""
 
     @property
     def known(self) -> Any:
@@ -90,48 +88,6 @@ def _read(patterns: Patterns, name: str, source: Any) -> Variable:
     is_angle = isinstance(source, str) and source.casefold() == ANGLE
     cells = retinotopic(patterns, ANGLE) if is_angle else feature_values(patterns, source, f"variable {name!r}")
     values = np.column_stack([as_numbers(own, f"Variable {name!r}") for own in cells.reshape(len(cells), -1).T])
-    return Variable(name, values, None, source if isinstance(source, FieldMap) else None)
-
-
-def refuse_circular(variable: Variable, columns: Floats, values: Floats, layout: Layout) -> bool:
-    """Refuse a map that follows the noise of these samples' class difference, whatever file it came from.
-
-    A map from other data can explain the true difference, but must leave its noise, which shows between runs.
-    Returns whether it follows the difference closely all the same, as one from another model of these runs would.
-    """
-    cells, step = crossed(layout.runs, layout.codes), len(columns) // _MOST_CHECKED + 1
-    runs = [own for own in members(layout.runs) if len(set(layout.codes[own])) == 2]
-    if layout.codes.max() != 1 or len(runs) < 3 or values.shape[1] != 1 or len(columns) < 10:
-        return False
-    columns, values = columns[::step].astype(np.float64), values[::step]
-    signs = [
-        np.where(layout.codes[own], 1 / layout.codes[own].sum(), -1 / (1 - layout.codes[own]).sum()) for own in runs
-    ]
-    differences = np.column_stack([columns[:, own] @ each for own, each in zip(runs, signs, strict=True)])
-    groups = members(cells if len(cells) >= 2 * (cells.max() + 1) else layout.codes)
-    noise = np.hstack([columns[:, own] - columns[:, own].mean(axis=1, keepdims=True) for own in groups])
-    spreads = (np.maximum(each.std(axis=1, keepdims=True), 1e-300) for each in (noise, differences))
-    scales: list[Any] = [1.0, *spreads]  # for an effect, and for t over trials or over runs
-    close = [scale for scale in scales if abs(pearson(values, (differences / scale).mean(axis=1))[0]) > _CLOSE_R]
-    if any(_follows_noise(differences / scale, noise[:, :_MOST_CHECKED] / scale, values) for scale in close):
-        raise InputError(
-            f"The variable {variable.name!r} follows the difference between the classes in these samples "
-            f"more closely than their noise allows, so it was made from them. {LEARNED_IN_FOLDS}"
-        )
-    return bool(close)
-
-
-def _follows_noise(differences: Floats, noise: Floats, values: Floats) -> bool:
-    """Tell whether a map leaves far less of the runs' mean difference than their scatter implies."""
-    from scipy.special import fdtr
-
-    left, n_runs = residuals(differences, values), differences.shape[1]
-    unexplained = np.square(left.mean(axis=1)).sum()
-    scatter, expected = residuals(noise, values), left.var(axis=1, ddof=1).sum() / n_runs
-    gram = scatter.T @ scatter
-    if not (expected > 0 and gram.any()):
-        return False
-    # The number of independent features, less what the few samples add to the spread of the eigenvalues.
-    inverse = np.square(gram).sum() / np.trace(gram) ** 2 - 1 / np.linalg.matrix_rank(gram, hermitian=True)
-    dof = 1 / max(inverse, 1 / len(left))
-    return bool(fdtr(dof, dof * (n_runs - 1), unexplained / expected) < _CIRCULAR_P)
+    if isinstance(source, FieldMap):
+        return Variable(name, values, None, source, all(note.topic != RIVALRY for note in source.notes))
+    return Variable(name, values, foreign=not (isinstance(source, str) and source.casefold() in _UNLABELLED))

@@ -46,7 +46,7 @@ _WORDS = {
 class CurvesResult(Result):
     """Curves from `binning_curves`, `removal_curves` or `filter_curves`, or their mean from `scale_group`.
 
-    Every table has the columns ``question`` and ``region``. An interval (``_low``, ``_high``) is a group's bootstrap
+    Every table has the columns ``question`` and ``region``. An interval (``_low``, ``_high``) is a group's 95%
     interval; for one subject it is the middle 95% of a control's random draws, and NaN for other curves.
 
     Attributes
@@ -105,7 +105,7 @@ class CurvesResult(Result):
         title, _, axis, text = _WORDS[kind]
         names = self.curves["curve"].unique()
         colors = curve_colors(names, [name for name in names if name in (RANDOM, INTACT) or name.endswith("shuffled")])
-        bands = "95% bootstrap intervals" if is_group else "the middle 95% of the random draws"
+        bands = "95% intervals" if is_group else "the middle 95% of the random draws"
         caption = "τ is 0 at chance and 1 without errors; the dotted line is that of the unaltered patterns."
         caption += f" Bands or vertical lines are {bands}." * (is_group or kind != FILTERING)
         caption += " Solid lines are logistic fits; a dashed curve has none." * (kind != FILTERING)

@@ -17,6 +17,8 @@ from voxlight.results.versions import software_versions
 
 MAX_CELLS = 1000
 """Along each side of a grid."""
+RIVALRY = "Eye dominance"
+"""The topic of the notes of a map that was measured by perception, and not in the brain."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)

@@ -20,7 +20,7 @@ class GratingsResult(Result):
     ----------
     table : DataFrame
         A row for each ``question`` (a ``feature`` and a ``pair`` of orientations) and ``region``: ``n_features``,
-        ``accuracy``, ``chance``, ``p_value`` and ``p_fdr``. A group's accuracy has a bootstrap interval.
+        ``accuracy``, ``chance``, ``p_value`` and ``p_fdr``. A group's accuracy has a 95% interval.
     folds : DataFrame
         The accuracy in each fold.
     responses : DataFrame or None
@@ -63,7 +63,7 @@ class GratingsResult(Result):
         if self.responses is not None:
             caption = "The deconvolved mean response of the decoded voxels, in the cleaned data's units (percent "
             blocks.append(draw_responses(self.responses, f"{caption}change by default), with its standard error."))
-        caption = "Dotted lines are chance." + " Solid ones are 95% bootstrap intervals over subjects." * is_group
+        caption = "Dotted lines are chance." + " Solid ones are 95% intervals over subjects." * is_group
         style: dict[str, Any] = {"percent": True, "chance": "chance"}
         blocks.append(draw_bars(self.table, ("region", "question"), "accuracy", "Balanced accuracy", caption, **style))
         test = "swapping each subject's accuracy with their chance" if is_group else "permuting labels within runs"

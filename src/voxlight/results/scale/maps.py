@@ -100,7 +100,7 @@ class MapTestsResult(Result):
             blocks.append(draw_pairs(self.points, f"A dot for each place, and their least-squares line.{whose}"))
         caption = "p allows for the likeness of neighbouring points." * (self.settings.get("test") != "torus")
         if self.subjects is not None:
-            caption = "Means with 95% bootstrap intervals. Subjects are counted after the FDR; p is for a mean above 0."
+            caption = "Means with 95% intervals. Subjects are counted after the FDR; p is for a mean above 0."
             scaled = self.subjects.groupby(["name", "region"], sort=False)["r"].agg(r="mean", r_low="min", r_high="max")
             bars = "The mean correlation of the two maps, and its range over subjects."
             blocks.append(draw_bars(scaled.reset_index(), ("region", "name"), "r", "Correlation", bars))
