@@ -44,11 +44,21 @@ def test_the_electrode_and_the_voxels_measure_the_same_neurons():
     np.testing.assert_allclose(means, sheet.responses[inside].mean(axis=0), atol=1e-6)
 
 
+def test_an_electrode_finds_each_neuron_once_and_a_vast_blur_leaves_no_pattern():
+    sheet = vx.simulate_sheet({"a": vx.Code(3)}, size_mm=(2, 2, 1), neurons_per_mm3=10)
+    assert sorted(vx.simulate_spikes(sheet, n_units=40).units["neuron"]) == list(range(40))
+    assert np.ptp(vx.simulate_voxels(sheet, blur_fwhm_mm=1e9, noise=1e-9).data, axis=1).max() < 1e-6
+
+
 @pytest.mark.parametrize(
     ("make", "message"),
     [
         (lambda: vx.Code(5, clustering=80), "from 0 to 1"),
         (lambda: vx.Code(["a", "a"]), "different names"),
+        (lambda: vx.Code(range(10**10)), "2 to 500 different"),
+        (lambda: vx.simulate_sheet(dict.fromkeys("abc", vx.Code(300)), size_mm=(0.1, 0.1, 0.2)), "10,000 conditions"),
+        (lambda: vx.simulate_sheet({"a": vx.Code()}, size_mm=(1e300, 1e300, 3)), "must be within"),
+        (lambda: vx.simulate_spikes(vx.simulate_sheet({"a": vx.Code()}, **SMALL), n_trials=10**9), "is the limit"),
         (lambda: vx.simulate_sheet({"run": vx.Code()}), "cannot be called"),
         (lambda: vx.simulate_sheet({"a": vx.Code()}, size_mm=(500, 500, 3)), "must be within"),
         (

@@ -13,16 +13,16 @@ from voxlight.data.notes import Note
 from voxlight.data.patterns import Patterns
 from voxlight.data.space import Volume
 from voxlight.design.sets import Sets
+from voxlight.estimate.smoothing import FWHM_PER_SD
 from voxlight.jit.vectors import Floats, Ints
 from voxlight.recordings.units.assembly import aligned
 from voxlight.recordings.units.records import Records
 from voxlight.recordings.units.spikes import Spikes
-from voxlight.simulate.noise import _smooth_fields
+from voxlight.simulate.noise import smooth_fields
 from voxlight.simulate.sheet import Sheet, named_sheets, share
 
 MAX_SPIKES = MAX_VOXEL_VALUES = 50_000_000
 _LATENCY_S, _AROUND_S, _ADAPTATION_S = 0.05, 0.2, 4.0
-_FWHM = 2.3548
 
 
 @dataclass(frozen=True)
@@ -85,20 +85,19 @@ def simulate_spikes(
     seed : int
     """
     named, rng = named_sheets(sheets), np.random.default_rng([whole_number("seed", seed, 0), 6])
-    rates = (
-        positive_number(*pair)
-        for pair in (("peak_hz", peak_hz), ("baseline_hz", baseline_hz), ("duration_s", duration_s))
+    firing = _Firing(
+        positive_number("peak_hz", peak_hz),
+        positive_number("baseline_hz", baseline_hz),
+        positive_number("duration_s", duration_s),
+        share("adaptation", adaptation),
     )
-    firing = _Firing(*rates, share("adaptation", adaptation))  # type: ignore[call-arg]
     low = whole_number("n_trials", n_trials[0] if isinstance(n_trials, tuple | list) else n_trials, 1)
     high = whole_number("n_trials", n_trials[-1], low) if isinstance(n_trials, tuple | list) else low
     counts = [
         whole_number("n_units", n_units.get(name) if isinstance(n_units, Mapping) else n_units, 1) for name in named
     ]
-    conditions, spread = (
-        next(iter(named.values())).conditions,
-        0 if shared_noise is None else share("shared_noise", shared_noise),
-    )
+    conditions = next(iter(named.values())).conditions
+    spread = 0 if shared_noise is None else share("shared_noise", shared_noise)
     if sum(counts) * high * len(conditions) * (1 + (peak_hz + baseline_hz) * np.ptp(firing.span_s)) > MAX_SPIKES:
         raise InputError(f"That could make over {MAX_SPIKES:,} spikes, which is the limit. Lower n_units or n_trials.")
     each = whole_number("per_penetration", per_penetration, 1)
@@ -120,14 +119,20 @@ def _penetrate(
     area: str, sheet: Sheet, n_units: int, each: int, rng: np.random.Generator
 ) -> tuple[pd.DataFrame, Floats]:
     """Find each unit as the nearest neuron to the electrode's tip that has not been recorded."""
+    from scipy.spatial import KDTree
+
     if n_units > len(sheet.places_mm):
         raise InputError(f"n_units is {n_units:,}, but the sheet has {len(sheet.places_mm):,} neurons. Lower it.")
     tracks = np.arange(n_units) // each
     tips = np.column_stack([rng.random((tracks[-1] + 1, 2))[tracks], rng.random(n_units)]) * sheet.size_mm
-    neurons, squares = [], np.square(sheet.places_mm).sum(axis=1)
-    for tip in tips:
-        neurons.append(int((squares - sheet.places_mm @ (2 * tip)).argmin()))
-        squares[neurons[-1]] = np.inf
+    tree, taken = KDTree(sheet.places_mm, balanced_tree=False), dict[int, None]()
+    for tip, neuron in zip(tips, tree.query(tips)[1], strict=True):
+        count = 2
+        while neuron in taken:
+            near = tree.query(tip, count := min(2 * count, tree.n))[1]
+            neuron = next((each for each in near if each not in taken), neuron)
+        taken[neuron] = None
+    neurons = list(taken)
     prefix = f"{area}-" * (area != "all")
     names = {
         "unit": [f"{prefix}u{n + 1}" for n in range(n_units)],
@@ -170,7 +175,7 @@ def simulate_voxels(
     """
     named, rng = named_sheets(sheets), np.random.default_rng([whole_number("seed", seed, 0), 7])
     size, margin = positive_number("voxel_size_mm", voxel_size_mm), whole_number("margin_voxels", margin_voxels, 0)
-    sigma = positive_number("blur_fwhm_mm", blur_fwhm_mm) / _FWHM / size if blur_fwhm_mm != 0 else 0
+    sigma = positive_number("blur_fwhm_mm", blur_fwhm_mm) / FWHM_PER_SD / size if blur_fwhm_mm != 0 else 0
     levels = np.array(
         [positive_number("noise", noise.get(name) if isinstance(noise, Mapping) else noise) for name in named]
     )
@@ -189,7 +194,7 @@ def simulate_voxels(
         box = np.s_[margin : margin + x, start : start + y, :z]
         signal[:, *box], areas[box] = _pool(sheet, (x, y, z), size, sigma), number
     shown = np.concatenate([rng.permutation(len(conditions)) for _ in range(n_runs)])
-    data = signal[shown] + np.append(levels, levels.mean())[areas] * _smooth_fields(len(shown), shape, rng)
+    data = signal[shown] + np.append(levels, levels.mean())[areas] * smooth_fields(len(shown), shape, rng)
     data, space = data.reshape(len(shown), -1), Volume(np.ones(shape, bool), np.diag([size] * 3 + [1]))
     residuals = data - pd.DataFrame(data).groupby(shown).transform("mean").to_numpy()
     fsnr = np.abs(data.mean(axis=0)) / residuals.std(axis=0, ddof=len(conditions))
@@ -203,5 +208,6 @@ def _pool(sheet: Sheet, shape: Any, voxel_size_mm: float, sigma: float) -> Float
     """Give the blurred mean response of each voxel's neurons, with the condition first."""
     voxels = np.ravel_multi_index((sheet.places_mm // voxel_size_mm).astype(int).T, shape, mode="clip")
     sums = np.array([np.bincount(voxels, own, np.prod(shape)) for own in (*sheet.responses.T, None)], float)
-    sums = gaussian_filter(sums.reshape(-1, *shape), (0, sigma, sigma, sigma), mode="constant")
+    radii = [min(int(4 * sigma + 0.5), side) for side in shape]
+    sums = gaussian_filter(sums.reshape(-1, *shape), sigma, mode="constant", radius=radii, axes=(1, 2, 3))
     return sums[:-1] / np.maximum(sums[-1], 1e-12)

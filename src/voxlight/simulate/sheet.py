@@ -17,6 +17,7 @@ from voxlight.jit.vectors import Floats
 MAX_RESPONSES = 50_000_000
 """Of neurons × conditions."""
 _RESERVED = ("run", "session", "trial", "unit", "onset", "block", "repeat", "subject")
+MAX_LEVELS, MAX_CONDITIONS = 500, 10_000
 _WAVES, _SOFTNESS = 64, 0.5
 
 
@@ -63,22 +64,25 @@ class Code:
         positive_number("column_mm", self.column_mm)
         if self.width != 0:
             positive_number("width", self.width)
-        if not 2 <= len(set(self.names)) == len(self.names):
-            raise InputError(f"levels is {self.levels!r}. Give a number of levels, or at least 2 different names.")
+        if not 2 <= len(set(self.names)) == len(self.names) <= MAX_LEVELS:
+            raise InputError(
+                f"levels is {self.levels!r:.100}. Give a number of levels, or from 2 to {MAX_LEVELS} different names."
+            )
 
     @property
     def names(self) -> list[str]:
         """The levels as text."""
         if isinstance(self.levels, Sequence) and not isinstance(self.levels, str):
-            return [as_text(name) for name in self.levels]
-        return [str(number + 1) for number in range(whole_number("levels", self.levels, 2, 500))]
+            return [as_text(name) for name in self.levels[: MAX_LEVELS + 1]]
+        return [str(number + 1) for number in range(whole_number("levels", self.levels, 2, MAX_LEVELS))]
 
     def gains(self, places_mm: Floats, rng: np.random.Generator) -> Floats:
         """Draw each neuron's response to each level, from 0 to 1."""
         k = len(self.names)
         # A sum of plane waves with Gaussian frequencies and weights has a Gaussian correlation in space.
-        phases = (places_mm @ rng.normal(size=(3, _WAVES)) / self.column_mm).astype(np.float32)
-        maps = np.hstack([np.cos(phases), np.sin(phases)]) @ rng.normal(size=(2 * _WAVES, k)) / _WAVES**0.5
+        phases = places_mm.astype(np.float32) @ (rng.normal(size=(3, _WAVES)) / self.column_mm).astype(np.float32)
+        weights = (rng.normal(size=(2, _WAVES, k)) / _WAVES**0.5).astype(np.float32)
+        maps = np.cos(phases) @ weights[0] + np.sin(phases) @ weights[1]
         drive = self.clustering**0.5 * maps + (1 - self.clustering) ** 0.5 * rng.normal(size=maps.shape)
         mixing = np.exp(-0.5 * (np.subtract.outer(range(k), range(k)) / max(self.width, 1e-3)) ** 2)
         mixing = mixing + self.mirror * mixing[:, ::-1]
@@ -142,11 +146,13 @@ def simulate_sheet(
     if np.shape(size_mm) != (3,):
         raise InputError(f"size_mm is {size_mm!r}. Give a length, a width and a thickness.")
     x, y, z = (positive_number("size_mm", side) for side in size_mm)
-    n = round(x * y * z * positive_number("neurons_per_mm3", neurons_per_mm3))
-    if not n or n * max(prod(len(code.names) for code in codes.values()), 2 * _WAVES) > MAX_RESPONSES:
+    n = round(min(x * y * z * positive_number("neurons_per_mm3", neurons_per_mm3), 1e18))
+    n_conditions = prod(len(code.names) for code in codes.values())
+    if not n or n * max(n_conditions, 2 * _WAVES) > MAX_RESPONSES or n_conditions > MAX_CONDITIONS:
         raise InputError(
-            f"The sheet would have {n:,} neurons. It needs some, and neurons × conditions (counted as at least "
-            f"{2 * _WAVES}) must be within {MAX_RESPONSES:,}. Change size_mm or neurons_per_mm3."
+            f"The sheet would have {n:,} neurons and {n_conditions:,} conditions. It needs some neurons, at most "
+            f"{MAX_CONDITIONS:,} conditions, and neurons × conditions (counted as at least {2 * _WAVES}) must be "
+            f"within {MAX_RESPONSES:,}. Change size_mm, neurons_per_mm3 or the codes' levels."
         )
     rng = np.random.default_rng([whole_number("seed", seed, 0), 5])
     places_mm, responses = rng.random((n, 3)) * (x, y, z), np.ones((n, 1))
