@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, NullLocator, PercentFormatter
 
-from voxlight.report.canvas import GREY, INK, PAGE_WIDTH_IN, SOFT, canvas, png
+from voxlight.report.canvas import GREY, INK, PAGE_WIDTH_IN, png
 from voxlight.report.page import Figure
-from voxlight.report.scale.panels import COLORS, beyond, label, panels, width_of
+from voxlight.report.scale.panels import COLORS, beyond, panels, plots, width_of
+from voxlight.report.wording import label
 from voxlight.stats.curves import FITTED, logistic_curve
 
 _MAX_GROUPS = 12
@@ -36,7 +36,7 @@ def draw_curves(
     """Draw τ against the level, with a plot for each question and region. A curve without a fit is joined up."""
     questions, regions = curves["question"].unique(), curves["region"].unique()
     found = {} if fits is None else {(f["question"], f["region"], f["curve"]): f for f in fits.to_dict("records")}
-    with panels(questions, regions, 1.65, sharex=True, sharey=True) as (figure, grid):
+    with panels(questions, regions, 1.3, axis, "Klecka's τ", colors=colors, sharex=True, sharey=True) as (figure, grid):
         for question, region, tau in unaltered[["question", "region", "tau"]].to_numpy():
             if axes := grid.get((question, region)):
                 axes.axhline(tau, color=INK, linewidth=0.6, linestyle=":")
@@ -46,7 +46,6 @@ def draw_curves(
                 _draw_curve(axes, own, found.get(key), colors[key[2]], logarithmic, len(colors) > 3)
         if logarithmic:
             _log_axis(next(iter(grid.values())), "x")
-        _finish(figure, colors, axis, "Klecka's τ")
         return Figure(png(figure), caption + beyond(questions, regions), width_of(figure))
 
 
@@ -72,17 +71,6 @@ def _log_axis(axes: Any, name: str) -> None:
     axis.set_minor_locator(NullLocator())
 
 
-def _finish(figure: Any, colors: Mapping[str, str], across: str, up: str) -> None:
-    handles = [Line2D([], [], color=color, linewidth=3) for color in colors.values()]
-    entry_in = 0.65 + 0.062 * max(len(label(name)) for name in colors)
-    n_rows = -(-len(colors) // max(int(figure.get_figwidth() / entry_in), 1))
-    columns = -(-len(colors) // n_rows)
-    figure.legend(handles, [f" {label(name)}" for name in colors], loc="outside upper center", ncols=columns)
-    if across:
-        figure.supxlabel(across, size=9, color=SOFT)
-    figure.supylabel(up, size=9, color=SOFT)
-
-
 def draw_bars(table: pd.DataFrame, keys: tuple[str, str], value: str, axis: str, caption: str, **style: Any) -> Figure:
     """Draw a bar for each row, grouped by the first key and coloured by the second, with its interval if it has one.
 
@@ -94,12 +82,9 @@ def draw_bars(table: pd.DataFrame, keys: tuple[str, str], value: str, axis: str,
     style["most"] = table.groupby([keys[0], style.get("split", keys[0])]).size().max()
     parts = [*table.groupby(style["split"], sort=False)][:6] if "split" in style else [("", table)]
     shape = (-(-len(parts) // 2), min(len(parts), 2))
-    width = (
-        PAGE_WIDTH_IN if len(parts) > 1 else float(np.clip(2 + 0.45 * len(groups) * len(series), 5.6, PAGE_WIDTH_IN))
-    )
-    with canvas(width, 1.2 + 1.6 * shape[0]) as figure:
-        figure.set_layout_engine("constrained")
-        grid = figure.subplots(*shape, squeeze=False, sharey=True).ravel()
+    width = np.clip(2 + 0.45 * len(groups) * len(series), 5.6 if len(parts) == 1 else PAGE_WIDTH_IN, PAGE_WIDTH_IN)
+    height = 1.2 if shape[0] > 1 else 1.9
+    with plots(shape, width, height, "", axis, colors=colors, gaps_in=(0.18, 0.55), sharey=True) as (figure, grid):
         for axes, (title, part) in zip(grid, parts, strict=False):
             for place, (_, own) in enumerate(part.groupby(keys[0], sort=False)):
                 if place < len(groups):
@@ -114,7 +99,6 @@ def draw_bars(table: pd.DataFrame, keys: tuple[str, str], value: str, axis: str,
             grid[0].set_ylim(bottom=1)
         if style.get("percent"):
             grid[0].yaxis.set_major_formatter(PercentFormatter(1, 0))
-        _finish(figure, colors, "", axis)
         return Figure(png(figure), caption, width_of(figure))
 
 
@@ -135,9 +119,7 @@ def _draw_group(axes: Any, middle: int, own: pd.DataFrame, value: str, colors: A
 def draw_responses(responses: pd.DataFrame, caption: str) -> Figure:
     """Draw each region's time course, with its standard error."""
     colors = curve_colors(responses["region"].unique()[: len(COLORS)], ())
-    with canvas(5.6, 2.8) as figure:
-        figure.set_layout_engine("constrained")
-        axes = figure.subplots()
+    with plots((1, 1), 5.6, 1.9, "Time from onset (s)", "Response", colors=colors) as (figure, (axes,)):
         axes.axhline(0, color=GREY, linewidth=0.6)
         for region, color in colors.items():
             lag, mean, error = (
@@ -145,5 +127,4 @@ def draw_responses(responses: pd.DataFrame, caption: str) -> Figure:
             )
             axes.fill_between(lag, mean - error, mean + error, color=color, alpha=0.2, linewidth=0)
             axes.plot(lag, mean, "o-", color=color, markersize=2.5, linewidth=1.2)
-        _finish(figure, colors, "Time from onset (s)", "Response")
         return Figure(png(figure), caption, width_of(figure))

@@ -8,9 +8,9 @@ from matplotlib.axes import Axes
 
 from voxlight.report.canvas import INK, SOFT, png
 from voxlight.report.page import Figure, Section
-from voxlight.report.units.drawing import colours, label, legend, name_ticks, panels, percent_axis
+from voxlight.report.units.drawing import colours, legend, name_ticks, panels, percent_axis
 from voxlight.report.units.listing import ACCURACY, listed, names, two
-from voxlight.report.wording import ALPHA, percent
+from voxlight.report.wording import ALPHA, label, percent
 
 MOST_BARS = 24
 STAR = f"Lines: the middle 95% of the null. Stars: FWE < {ALPHA}."
@@ -24,7 +24,9 @@ def draw_bars(axes: Axes, table: pd.DataFrame, value: str, series: str | None = 
     for number, ((name, own), colour) in enumerate(zip(groups, colours(len(groups)), strict=True)):
         own = own[own["region"].isin(regions)]
         places = own["region"].map(regions.index).to_numpy(float) + (number - (len(groups) - 1) / 2) * width
-        axes.bar(places, own[value], 0.92 * width, color=colour, alpha=0.75, label=f" {label(name)}" if name else "_")
+        axes.bar(
+            places, own[value], 0.92 * width, color=colour, alpha=0.75, label=f" {label(name, 20)}" if name else "_"
+        )
         axes.vlines(places, own["null_low"], own["null_high"], color=INK, linewidth=2)
         found = (own["p_fwe"] < ALPHA).to_numpy()
         for place, top in zip(places[found], np.fmax(own[value], own["null_high"])[found], strict=True):

@@ -8,9 +8,9 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from voxlight.report.canvas import ACCENT, INK, SOFT, png
 from voxlight.report.page import Figure, Section
-from voxlight.report.units.drawing import MOST_PANELS, colours, label, legend, name_ticks, panels, percent_axis
+from voxlight.report.units.drawing import MOST_PANELS, colours, legend, name_ticks, panels, percent_axis
 from voxlight.report.units.listing import Spelling, listed, names, two
-from voxlight.report.wording import p_text
+from voxlight.report.wording import label, p_text
 
 _MOST_DOTS = 300
 _SIGNIFICANT = "{:.3g}".format

@@ -9,9 +9,9 @@ from matplotlib.ticker import NullFormatter, PercentFormatter, ScalarFormatter
 
 from voxlight.report.canvas import GREY, INK, SOFT, png
 from voxlight.report.page import Figure, Section, Table
-from voxlight.report.units.drawing import MOST_PANELS, colours, label, legend, panels, percent_axis
+from voxlight.report.units.drawing import MOST_PANELS, colours, legend, panels, percent_axis
 from voxlight.report.units.listing import ACCURACY, listed, names, whole
-from voxlight.report.wording import ALPHA
+from voxlight.report.wording import ALPHA, label
 
 _BAND = "Grey: the middle 95% of the null at each point, uncorrected."
 
@@ -21,7 +21,7 @@ def _draw_curves(axes: Axes, table: pd.DataFrame, x: str) -> None:
     for (name, own), colour in zip(regions, colours(len(regions)), strict=True):
         found = own[own["p_fwe"] < ALPHA]
         axes.fill_between(own[x], own["null_low"], own["null_high"], color=GREY, alpha=0.8 / len(regions), linewidth=0)
-        axes.plot(own[x], own["accuracy"], color=colour, label=f" {label(name)}" if len(regions) > 1 else "_")
+        axes.plot(own[x], own["accuracy"], color=colour, label=f" {label(name, 20)}" if len(regions) > 1 else "_")
         axes.plot(found[x], found["accuracy"], "o", color=colour, markersize=4)
     axes.axhline(table["chance"].mean(), color=SOFT, linestyle="--", linewidth=1, label="Chance")
     if (table["p_fwe"] < ALPHA).any():
@@ -64,7 +64,7 @@ def generalization_section(table: pd.DataFrame) -> Section:
             )
             axes.plot(found["test_s"], found["train_s"], "o", color=INK, markerfacecolor="white", **dots)
             axes.set(
-                xlabel="Test time (s)", ylabel="Training time (s)", title=label(name) * (len(regions) > 1), aspect=1
+                xlabel="Test time (s)", ylabel="Training time (s)", title=label(name, 20) * (len(regions) > 1), aspect=1
             )
         for axes in grid.flat[len(regions) :]:
             axes.set_visible(False)

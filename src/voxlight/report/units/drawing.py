@@ -1,17 +1,16 @@
-"""What the figures of units share. Users' names are drawn as plain text, never as mathematics."""
+"""What the figures of units share."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
-from warnings import catch_warnings, filterwarnings
 
 import numpy as np
-from matplotlib import colormaps, rc_context
+from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from voxlight.report.canvas import PAGE_WIDTH_IN, canvas
-from voxlight.report.wording import printable, shortened
+from voxlight.report.wording import label
 
 MOST_PANELS = 12
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#1c2430", "#8c6d31")
@@ -20,19 +19,9 @@ _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#
 @contextmanager
 def panels(n_rows: int, n_columns: int, height_in: float, *, width: float = 1.0, **options: Any) -> Iterator[Any]:
     """Give a figure and its grid of axes, each row so high."""
-    with (
-        canvas(PAGE_WIDTH_IN * width, height_in * n_rows + 0.45) as figure,
-        rc_context({"text.parse_math": False}),
-        catch_warnings(),
-    ):
-        filterwarnings("ignore", "Glyph .* missing")
+    with canvas(PAGE_WIDTH_IN * width, height_in * n_rows + 0.45) as figure:
         figure.set_layout_engine("constrained")
         yield figure, figure.subplots(n_rows, n_columns, squeeze=False, **options)
-
-
-def label(name: object, length: int = 20) -> str:
-    """Make a user's name fit to draw."""
-    return shortened(printable(name), length)
 
 
 def colours(count: int) -> list[Any]:

@@ -11,8 +11,9 @@ from matplotlib.axes import Axes
 from voxlight.report.canvas import GREY, SOFT, png
 from voxlight.report.page import Figure, Section
 from voxlight.report.units.comparisons import T_TESTS
-from voxlight.report.units.drawing import colours, label, legend, panels
+from voxlight.report.units.drawing import colours, legend, panels
 from voxlight.report.units.listing import listed, names
+from voxlight.report.wording import label
 
 _ABREAST, _MOST_SPIKES = 3, 100_000
 _AXES = {"xlabel": "Time from onset (s)", "ylabel": "Spikes a second"}
@@ -24,7 +25,7 @@ def _draw_rates(axes: Axes, table: pd.DataFrame, by: str, palette: Mapping[Any, 
         axes.fill_between(
             own["time_s"], own["rate"] - own["sem"], own["rate"] + own["sem"], color=colour, alpha=0.15, linewidth=0
         )
-        axes.plot(own["time_s"], own["rate"], color=colour, linewidth=1.2, label=prefix + label(name))
+        axes.plot(own["time_s"], own["rate"], color=colour, linewidth=1.2, label=prefix + label(name, 20))
     axes.set(**_AXES)
     axes.set_ylim(bottom=0)
     if table["time_s"].min() < 0 < table["time_s"].max():

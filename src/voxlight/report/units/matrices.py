@@ -9,7 +9,8 @@ from matplotlib.ticker import PercentFormatter
 
 from voxlight.report.canvas import INK, png
 from voxlight.report.page import Figure
-from voxlight.report.units.drawing import label, name_ticks, panels
+from voxlight.report.units.drawing import name_ticks, panels
+from voxlight.report.wording import label
 
 _MOST = 36
 

@@ -8,9 +8,9 @@ from matplotlib.ticker import PercentFormatter
 from voxlight.report.canvas import GREY, INK, SOFT, png
 from voxlight.report.page import Figure, Section
 from voxlight.report.units.bars import STAR, draw_bars
-from voxlight.report.units.drawing import MOST_PANELS, colours, label, legend, name_ticks, panels, percent_axis
+from voxlight.report.units.drawing import MOST_PANELS, colours, legend, name_ticks, panels, percent_axis
 from voxlight.report.units.listing import TESTS, listed, names, three, two, whole
-from voxlight.report.wording import p_text, percent
+from voxlight.report.wording import label, p_text, percent
 
 _MOST_CURVES, _MOST_REGIONS = 8, 8
 
@@ -54,7 +54,7 @@ def curves_section(preferences: pd.DataFrame, curves: pd.DataFrame, noun: str) -
     with panels(len(regions), 1 + len(shown), 1.75, width_ratios=[1.3] + [1] * len(shown)) as (figure, grid):
         for row, region in zip(grid, regions, strict=True):
             _draw_shares(row[0], preferences[preferences["region"] == region], noun)
-            row[0].set_ylabel(label(region) if region != "all" else f"Share of {noun}s", color=INK)
+            row[0].set_ylabel(label(region, 20) if region != "all" else f"Share of {noun}s", color=INK)
             for axes, name, colour in zip(row[1:], shown, colours(len(classes)), strict=False):
                 own = curves[(curves["region"] == region) & (curves["preferred"] == name)]
                 axes.fill_between(
@@ -99,7 +99,7 @@ def sparseness_section(by_class: pd.DataFrame, lorenz: pd.DataFrame) -> Section:
                 curves.mean(axis="columns"),
                 color=colour,
                 linewidth=2,
-                label=f" {label(name)}" if name != "all" else "_",
+                label=f" {label(name, 20)}" if name != "all" else "_",
             )
             values = by_class["gini"][by_class["region"] == name]
             right.bar(place, values.mean(), 0.6, color=colour, alpha=0.75)
