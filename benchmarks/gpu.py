@@ -139,7 +139,7 @@ def main():
     logging.getLogger("voxlight").setLevel(logging.WARNING)
     peak = peak_rate()
     print(
-        f"{torch.cuda.get_device_name()}, {peak / 1e12:.1f} TFLOP/s, PyTorch {torch.__version__}, {os.cpu_count()} cores"
+        f"{torch.cuda.get_device_name()}, {peak / 1e12:.1f} TFLOP/s, torch {torch.__version__}, {os.cpu_count()} cores"
     )
     timings = "GPU, s (target)", "Share of peak", "First call, s", "CPU, s (centres)"
     header("Case", "Voxels", "Permutations", *timings, "Equal, %", "Unconverged", "GiB")
