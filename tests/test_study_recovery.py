@@ -5,6 +5,7 @@ import os
 import shutil
 import signal
 import subprocess
+import sys
 import threading
 import time
 from pathlib import Path
@@ -15,6 +16,7 @@ from distributed import Client, LocalCluster
 from studies import COMMAND, DATA, result, write_bids, write_study
 
 import voxlight as vx
+from voxlight.cli import main
 from voxlight.engine.tiles import TileFile
 
 SEARCHLIGHT = '[analyses.map]\ncall = "searchlight"\nradius_mm = 7\nn_permutations = 300\n'
@@ -76,6 +78,22 @@ def test_after_kills_and_a_truncated_tile(study, whole, monkeypatch):
     assert not tiles(study)
 
 
+def test_after_kills_while_the_result_and_the_pages_are_saved(study, whole):
+    """Each run kills itself at a later rename of a file in the subject's folder: of the result, and of its page."""
+    code = (
+        "import os, sys, voxlight as vx\n"
+        "replace = os.replace\n"
+        "os.replace = lambda a, b: os.kill(os.getpid(), 9) if str(b).endswith(sys.argv[2]) else replace(a, b)\n"
+        "vx.run_study(sys.argv[1])"
+    )
+    for target in ("sub-01_desc-map/summary.json", "sub-01/report.html"):
+        assert subprocess.call([sys.executable, "-c", code, study, target]) == -signal.SIGKILL
+    run = vx.run_study(study)
+    assert (run.done, run.failed) == ([], {})
+    assert "map" in (study.parent / "out/sub-01/report.html").read_text()
+    assert_identical(study, whole)
+
+
 def test_after_a_full_disk(study, whole, monkeypatch):
     write = Path.write_bytes
 
@@ -105,7 +123,7 @@ def test_after_a_dask_worker_is_killed(study, whole):
 
         killer = threading.Thread(target=kill)
         killer.start()
-        assert vx.run_study(study, workers=client).failed == {}
+        main(["run", str(study), "--scheduler", cluster.scheduler_address])
         killer.join()
         client.wait_for_workers(2)
         assert len(before - set(client.run(os.getpid).values())) == 1

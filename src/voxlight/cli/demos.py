@@ -1,25 +1,14 @@
 """The command that runs the demos."""
 
-from importlib import import_module
 from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
 
-from voxlight.cli.options import TEST, Out, Permutations
+from voxlight.cli.options import TEST, Out
 from voxlight.cli.running import conclude
 from voxlight.cli.terminal import interruptibly, say
-from voxlight.data.errors import unknown
-
-# Each is a module of voxlight.study with N_PERMUTATIONS, and but for the first with check, analyse and save.
-_MODULES = {
-    "planted": "demo",
-    "symptoms": "symptoms",
-    "whole-brain": "whole_brain",
-    "bilinear": "bilinear",
-    "face-patches": "face_patches",
-    "spatial-scale": "spatial_scale",
-}
+from voxlight.data.errors import whole_number
 
 
 def demo(
@@ -30,9 +19,10 @@ def demo(
     seed: Annotated[int, Parameter(group=TEST)] = 0,
     workers: Annotated[int | None, Parameter(group=TEST)] = None,
     device: Annotated[str, Parameter(group=TEST)] = "cpu",
+    no_run: bool = False,
     out: Out = Path("demo-output"),
 ) -> None:
-    """Simulate an experiment with a known answer, and analyse it.
+    """Simulate an experiment with a known answer, write a study file for it, and analyse it.
 
     Parameters
     ----------
@@ -46,19 +36,17 @@ def demo(
         How many threads to run; all the cores available unless given.
     device
         cpu, or for planted cuda.
+    no_run
+        Only write the data and the study file.
     """
-    if study not in _MODULES:
-        raise unknown("demo", study, _MODULES)
-    steps = import_module(f"voxlight.study.{_MODULES[study]}")
-    count = steps.N_PERMUTATIONS if n_permutations is None else n_permutations
-    test = Permutations(n_permutations=count, seed=seed, workers=workers, device=device)
-    if study == "planted":
-        options = test.keywords()
-        files = steps.prepare(out, seed=seed)
-        say(f"Wrote {len(files.bold)} simulated runs to {files.mask.parent}, and now analysing them.", error=True)
-        result = interruptibly(lambda: steps.analyse(files, **options))
-        return conclude(result, out, steps.save(result, files, out).sentence)
-    options = test.on_cpu("this demo")
-    steps.check(out)
-    outcome = interruptibly(lambda: steps.analyse(**options))
-    conclude(outcome.result, out, steps.save(outcome, out).sentence)
+    from voxlight.engine.workers import count_workers
+    from voxlight.study.demos.running import evaluate_demo, find_demo, write_demo
+
+    count, seed = count_workers(workers), whole_number("seed", seed, 0)
+    whole_number("n_permutations", n_permutations or 0, 0)
+    path = write_demo(study, out, n_permutations=n_permutations, seed=seed, device=device)
+    say(f"Wrote simulated data to {out / 'data'}, and a study file to copy: {path}", error=True)
+    if not no_run:
+        results = interruptibly(lambda: evaluate_demo(study, path, count))
+        result, sentence = find_demo(study).conclude(results, out, seed)
+        conclude(result, out, sentence)

@@ -15,17 +15,17 @@ from voxlight.study.validation import checked_options, function_of, parameters_o
 class Evaluator:
     """Gives the value of any job. It keeps the unsaved values of one subject at a time, so memory stays bounded.
 
-    ``stored`` gives the result of a saved step that another refers to. Without it, those are computed and kept.
+    ``stored`` gives the result of a saved step that another refers to.
     """
 
-    def __init__(self, ledger: Ledger, workers: Any, stored: Callable[[Job], Any] | None = None) -> None:
+    def __init__(self, ledger: Ledger, workers: Any, stored: Callable[[Job], Any]) -> None:
         self._ledger, self._workers, self._stored = ledger, workers, stored
         self._values: dict[Job, Any] = {}
         self._subject: str | None = None
 
     def value(self, job: Job) -> Any:
         """Give a job's value. One that failed raises its fault again."""
-        if self._ledger.step(job).is_saved and self._stored is not None:
+        if self._ledger.step(job).is_saved:
             return self._stored(job)
         self._turn_to(job.subject)
         if job not in self._values:
@@ -36,10 +36,6 @@ class Evaluator:
         if isinstance(self._values[job], InputError):
             raise InputError(str(self._values[job]))
         return self._values[job]
-
-    def keep(self, job: Job, value: Any) -> None:
-        """Take a saved step's result, which was computed elsewhere."""
-        self._values[job] = value
 
     def compute(self, job: Job, workers: Any) -> Any:
         """Make a job's call."""
@@ -76,8 +72,7 @@ class Evaluator:
 
     def _turn_to(self, subject: str | None) -> None:
         if subject is not None and subject != self._subject:
-            self._subject = subject
-            self._values = {job: value for job, value in self._values.items() if self._ledger.step(job).is_saved}
+            self._subject, self._values = subject, {}
 
 
 def is_used(ledger: Ledger, name: str) -> bool:
