@@ -4,9 +4,10 @@ site_description: Multivariate pattern analysis of fMRI and single units, with p
 # The site opens from a folder, and needs no network.
 use_directory_urls: false
 theme:
-  name: material
-  font: false
-  features: [navigation.sections, content.code.copy]
+  name: readthedocs
+  highlightjs: false
+  navigation_depth: 2
+extra_css: [manual.css]
 
 exclude_docs: |
   *.py
@@ -17,13 +18,11 @@ validation:
   unrecognized_links: warn
   anchors: warn
 markdown_extensions:
-  - pymdownx.highlight
-  - pymdownx.inlinehilite
-  - pymdownx.superfences
-  - toc: { permalink: true, toc_depth: 3 }
+  - codehilite: { noclasses: true, guess_lang: false }
+  - toc: { permalink: "#", toc_depth: 3 }
 
 nav:
-  - index.md
+  - Overview: index.md
   - quickstart.md
   - other-tools.md
   - Your data:

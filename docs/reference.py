@@ -2,6 +2,7 @@
 
 import inspect
 import re
+import textwrap
 
 import voxlight as vx
 from voxlight.cli.app import app
@@ -30,11 +31,15 @@ def _api():
     things = {f"vx.{name}": getattr(vx, name) for name in sorted(vx.__all__, key=str.lower)}
     bases = {base for thing in things.values() for base in _bases(thing)} - set(things.values())
     things |= {base.__name__: base for base in sorted(bases, key=lambda base: base.__name__)}
-    parts = {heading: [] for heading in HEADINGS}
+    groups = {heading: [] for heading in sorted(HEADINGS)}
     for name, thing in things.items():
         home = thing.__module__.removeprefix("voxlight.")
-        parts[next(key for key, starts in HEADINGS.items() if home.startswith(starts))].append(_entry(name, thing))
-    return "\n\n".join(f"## {heading}\n\n" + "\n\n".join(entries) for heading, entries in sorted(parts.items()))
+        groups[next(key for key, starts in HEADINGS.items() if home.startswith(starts))].append(name)
+    parts = []
+    for heading, names in groups.items():
+        links = ", ".join(f"[{name.removeprefix('vx.')}](#{name.replace('.', '').lower()})" for name in names)
+        parts += [f"## {heading}", links, *(_entry(name, things[name]) for name in names)]
+    return "\n\n".join(parts)
 
 
 def _bases(thing):
@@ -57,7 +62,8 @@ def _entry(name, thing):
 def _signature(name, function):
     parameters = inspect.signature(function).parameters.values()
     shown = [each.replace(annotation=each.empty) for each in parameters if not re.match("self$|_", each.name)]
-    return f"`#!python {name}{inspect.Signature(shown)}`"
+    lines = textwrap.fill(f"{name}{inspect.Signature(shown)}", 110, subsequent_indent="    ", break_on_hyphens=False)
+    return f"```python\n{lines}\n```"
 
 
 def _prose(thing):

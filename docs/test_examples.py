@@ -24,7 +24,14 @@ from voxlight.cli import main
 DOCS = Path(__file__).parent
 PAGES = [DOCS.parent / "README.md", *sorted(DOCS.glob("*.md"))]
 # The examples run with at most so many of each, to be quick.
-MOST = {"n_permutations": 24, "n_pattern_permutations": 24, "n_random": 4, "n_resamples": 200, "n_scans": 2}
+MOST = {
+    "n_permutations": 24,
+    "n_pattern_permutations": 24,
+    "n_random": 4,
+    "n_resamples": 200,
+    "n_scans": 2,
+    "n_sets": 20,
+}
 # Bash expands each statement, and reports the arguments of voxlight, which then runs in this process.
 SHELL = r"""set -eu; shopt -s failglob; exec 3>&1 1>&2
 voxlight() { printf '%s\0' "$@" >&3; printf '\1' >&3; }
@@ -37,10 +44,10 @@ def _capped(function):
 
     @functools.wraps(function)
     def call(*arguments, **options):
-        fewer = {
-            name: min(options.get(name, parameters[name].default), MOST[name]) for name in MOST.keys() & parameters
-        }
-        return function(*arguments, **options | fewer)
+        for name in MOST.keys() & parameters:
+            wanted = options.get(name, parameters[name].default)
+            options[name] = MOST[name] if wanted is None else min(wanted, MOST[name])
+        return function(*arguments, **options)
 
     return call
 
