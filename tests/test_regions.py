@@ -121,7 +121,9 @@ def test_an_atlas_is_resampled_only_on_request():
     atlas = np.random.default_rng(0).integers(0, 4, SHAPE)
     halved = AFFINE @ nib.affines.from_matvec(np.eye(3) / 2, [-0.25] * 3)
     fine = image(atlas.repeat(2, 0).repeat(2, 1).repeat(2, 2), halved)
-    np.testing.assert_array_equal(vx.Region.from_atlas(SPACE, fine, [1, 3], resample=True).selected, atlas % 2 == 1)
+    np.testing.assert_array_equal(
+        vx.Region.from_atlas(SPACE, fine, parcels=[1, 3], resample=True).selected, atlas % 2 == 1
+    )
     with pytest.raises(vx.InputError, match="another grid"):
         vx.Region.from_atlas(SPACE, fine, 1)
 
@@ -227,3 +229,10 @@ def test_joining_undoes_selecting(seed, cut):
         pd.testing.assert_frame_equal(joined.samples, whole.samples)
         pd.testing.assert_frame_equal(joined.features[list(whole.features)], whole.features)
         assert joined.space.mask.all()
+
+
+def test_runs_are_found_in_any_letter_case():
+    data, labels = np.random.default_rng(0).normal(size=(6, 4)), [*"ababab"]
+    lower, upper = (vx.Patterns(data, {"condition": labels, name: [1, 1, 2, 2, 3, 3]}) for name in ("run", "Run"))
+    np.testing.assert_array_equal(upper.center().data, lower.center().data)
+    np.testing.assert_array_equal(vx.contrast(upper, "a > b").t, vx.contrast(lower, "a > b").t)

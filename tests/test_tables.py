@@ -1,3 +1,5 @@
+import gzip
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -166,3 +168,44 @@ def test_bare_numbers(tmp_path, content):
 def test_doubtful_bare_numbers_are_refused(tmp_path, content, message):
     with pytest.raises(InputError, match=message):
         read_numbers(saved(tmp_path, content), "motion")
+
+
+ODD_ENDS = {
+    "none": "",
+    "a code": "9.5\t007\ta\n",
+    "a code after a gap": "9.5\tn/a\ta\n9.75\t007\ta\n",
+    "words that pandas reads": "inf\t3\tNA\n",
+    "a short row": "9.5\t3\n",
+    "empty cells": "\t\t\n",
+    "a repeated header": "time\tunit\tlabel\n9.5\t3\ta\n",
+    "a decimal comma": "9,5\t3\ta\n",
+    "a minus sign": "−9.5\t3\ta\n",
+    "a line break in a cell": '9.5\t3\t"a\nb"\n',
+    "padding": " 9.5 \t 3 \t a \n",
+}
+
+
+@pytest.mark.parametrize("label", ["a", "TRUE"])
+@pytest.mark.parametrize("end", ODD_ENDS)
+def test_a_long_table_is_read_as_a_short_one_is(tmp_path, end, label):
+    def read(repeats):
+        text = "Simulated\n\ntime\tunit\tlabel\n" + f"1.25\t12\t{label}\n" * repeats + ODD_ENDS[end]
+        return read_table(saved(tmp_path, text), "spikes").iloc[repeats - 3 :].reset_index(drop=True)
+
+    pd.testing.assert_frame_equal(read(300), read(3))
+    assert read(300).label[0] == label
+
+
+@pytest.mark.parametrize(
+    ("end", "message"), [("1.5\ta\tb\n", "Line 302 .* 3 cells"), ('1.5\t"a\n2.5\t"b\n', "quotation mark")]
+)
+def test_a_fault_at_the_end_of_a_long_table_is_named(tmp_path, end, message):
+    with pytest.raises(InputError, match=message):
+        read_table(saved(tmp_path, "time\tlabel\n" + "1.25\ta\n" * 300 + end), "spikes")
+
+
+@pytest.mark.parametrize("damage", [lambda data: data[:-20], lambda data: data[:10] + b"\xff" * 30 + data[40:]])
+def test_a_damaged_gzipped_table_is_refused(tmp_path, damage):
+    (path := tmp_path / "events.tsv.gz").write_bytes(damage(gzip.compress(CLEAN.encode())))
+    with pytest.raises(InputError, match="cannot be read"):
+        read_table(path, "events")

@@ -9,10 +9,12 @@ from hypothesis import strategies as st
 from nilearn.glm.first_level import compute_regressor, make_first_level_design_matrix, run_glm
 from scipy import stats
 from scipy.io import loadmat
+from scipy.linalg import block_diag
 from small_series import N_VOLUMES, TIMES, TR, blocks, events, noise, response, said, series, trials
 
 import voxlight as vx
 from voxlight.estimate.hrf import NAMED, choose_hrf, event_responses
+from voxlight.estimate.inference import Pooled
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
@@ -289,3 +291,15 @@ def test_attention_window_means_reproduce_the_reference(shared_data):
     loaded = vx.load_series(nib.Nifti1Image(data[:, None, None], np.eye(4)), table, tr=0.5).clean(**RAW)
     means = loaded.window_means((6, 10))
     assert accuracy(means, [1, 2], folds=vx.ConsecutiveFolds(5)) == pytest.approx(0.948, abs=0.02)
+
+
+def test_expected_lag_products_equal_their_definition():
+    rng, lengths, order = np.random.default_rng(0), (31, 50), 2
+    removed = [np.linalg.qr(rng.normal(size=(n, 3)))[0] for n in lengths]
+    model = Pooled.of([rng.normal(size=(n, 2)) for n in lengths], removed, np.eye(2))
+    basis = np.column_stack([model.basis, block_diag(*removed)])
+    left = np.eye(len(basis)) - basis @ basis.T
+    shifts = [block_diag(*(np.eye(n, k=k) for n in lengths)) for k in range(10 * order + 1)]
+    both = [shifts[0], *(shift + shift.T for shift in shifts[1:])]
+    expected = [[np.trace(left @ shift @ left @ each) for each in both] for shift in shifts[: order + 1]]
+    np.testing.assert_allclose(model.expectations(order), expected, atol=1e-9)

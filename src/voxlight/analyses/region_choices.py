@@ -1,6 +1,7 @@
 """The rules that choose a region's features. Each gives a flag for each feature, and says what it chose."""
 
 import heapq
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import reduce
 from numbers import Real
@@ -56,8 +57,7 @@ def sphere(space: Space, centers_mm: Any, radius_mm: float) -> Choice:
     """Choose what is within a radius of some points, or on a surface of the vertices nearest to them."""
     points, radius = _points("center_mm", centers_mm), positive_number("radius_mm", radius_mm)
     flags = np.zeros(space.n_features, bool)
-    for point in points:
-        distances = _distances(space, point)
+    for point, distances in zip(points, _distances(space, points), strict=True):
         if distances.min() > radius * (1 + _TOLERANCE):
             raise _outside(point, distances)
         flags |= _ball(space, distances, radius)
@@ -76,7 +76,7 @@ def cube(space: Space, centers_mm: Any, side: int) -> Choice:
         middle = np.floor(np.linalg.solve(space.affine, [*point, 1])[:3].round(4) + 0.5)
         own = (np.abs(space.voxels - middle) <= side // 2).all(axis=1)
         if not own.any():
-            raise _outside(point, _distances(space, point))
+            raise _outside(point, *_distances(space, [point]))
         flags |= own
     return flags, f"a cube of {side} × {side} × {side} voxels around {_spell(points)}"
 
@@ -192,17 +192,16 @@ def square(heights: Heights, side_voxels: int, n_slices: int) -> Choice:
         raise InputError("A square needs a voxel grid, but the data are on a surface. Use Region.top or a sphere.")
     side = whole_number("side_voxels", side_voxels, 1, min(space.mask.shape[:2]))
     sums = np.zeros(space.mask.shape)
-    sums[space.mask], box = (
-        np.nan_to_num(heights.values),
-        (side, side, whole_number("n_slices", n_slices, 1, np.size(sums, 2))),
-    )
+    sums[space.mask] = np.nan_to_num(heights.values)
+    box = side, side, whole_number("n_slices", n_slices, 1, sums.shape[2])
     for axis, length in enumerate(box):
         sums = reduce(np.add, np.moveaxis(sliding_window_view(sums, length, axis), -1, 0))
     if not sums.max() > 0:
         raise InputError(f"No square has a positive mean of {heights.name}. Check the order of the conditions.")
-    places = space.voxels - np.unravel_index(sums.argmax(), sums.shape)
-    flags = ((places >= 0) & (places < box)).all(axis=1) & np.isfinite(heights.values)
-    where = _spell([space.coordinates_mm[flags].mean(axis=0)])
+    inside, corner = np.zeros(space.mask.shape, bool), np.unravel_index(sums.argmax(), sums.shape)
+    inside[tuple(slice(start, start + length) for start, length in zip(corner, box, strict=True))] = True
+    flags = inside[space.mask] & np.isfinite(heights.values)
+    where = _spell([space.subset(flags).coordinates_mm.mean(axis=0)])
     return flags, "the {} × {} × {} voxels".format(*box) + f" with the highest sum of {heights.name}, around {where}"
 
 
@@ -220,14 +219,15 @@ def cluster(heights: Heights, p: Any, threshold: Any, near_mm: Any, radius_mm: f
     number, which = 1, "the cluster with the highest peak"
     if near_mm is not None:
         point = _points("near_mm", near_mm, several=False)
-        distances = _distances(heights.space, point[0])[above]
+        distances = next(_distances(heights.space, point))[above]
         number, which = labels[distances.argmin()], f"the cluster nearest to {_spell(point)} ({distances.min():.0f} mm)"
     members = above[labels == number]
-    peak = heights.space.coordinates_mm[members[heights.values[members].argmax()]]
+    highest = members[heights.values[members].argmax()]
+    (peak,) = heights.space.subset(np.arange(len(heights.values)) == highest).coordinates_mm
     flags, text = np.isin(np.arange(len(heights.values)), members), f"{which} in {heights.name} at {rule}"
     if radius_mm is None:
         return flags, f"{text}, with its peak at {_spell([peak])}"
-    flags &= _ball(heights.space, _distances(heights.space, peak), positive_number("radius_mm", radius_mm))
+    flags &= _ball(heights.space, next(_distances(heights.space, [peak])), positive_number("radius_mm", radius_mm))
     return flags, f"{text}, within {radius_mm:g} mm of its peak at {_spell([peak])}"
 
 
@@ -266,11 +266,11 @@ def _ball(space: Space, distances: Floats, radius_mm: float) -> NDArray[np.bool_
     )
 
 
-def _distances(space: Space, point: Floats) -> Floats:
+def _distances(space: Space, points: Any) -> Iterator[Floats]:
     if isinstance(space, Surface) and not space.has_meshes:
         raise InputError("The vertices have no coordinates. Load the data with mesh= (--mesh).")
-    steps = space.coordinates_mm - point
-    return np.sqrt(np.einsum("fa,fa->f", steps, steps))
+    axes = np.ascontiguousarray(space.coordinates_mm.T)
+    return (np.sqrt(sum((axis - at) ** 2 for axis, at in zip(axes, point, strict=True))) for point in points)
 
 
 def _points(name: str, value: Any, *, several: bool = True) -> Floats:

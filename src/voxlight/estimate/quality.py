@@ -10,6 +10,7 @@ from voxlight.estimate.glm import Design
 Floats = NDArray[np.floating]
 
 
+@np.errstate(invalid="ignore")
 def fit_sums(design: Design, data: Floats, *, each_event: bool) -> Floats:
     """Fit a run with a regressor for each event or one for all, and give sums that add over runs.
 

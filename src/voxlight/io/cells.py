@@ -19,6 +19,7 @@ from voxlight.io.layout import TIMES, Rows
 from voxlight.io.workbooks import WORKBOOKS
 
 _ZERO_PADDED = re.compile(r"\x000\d+\0")
+_CHUNK_BYTES = 1 << 16
 _BYTES_PER_LETTER = 20  # of a table that is split into Python's strings
 
 
@@ -111,7 +112,7 @@ def _from_regular_text(text: str, separator: str, head: Rows, path: Path) -> pd.
         options |= {"sep": r"\s+" if separator == " " else separator, "header": None, "skipinitialspace": True}
         return pd.read_csv(io.BytesIO(content), keep_default_na=False, na_values=MISSING, low_memory=False, **options)
 
-    table = read()
+    table = read().copy()  # which joins the columns into blocks, and makes what follows quick
     if table.shape[1] != len(header) or (table[0].hasnans and table.isna().all(axis="columns").any()):
         raise ValueError("some rows are empty, or not as wide as the header")
     texts = {i: table[i] for i, dtype in enumerate(table.dtypes) if dtype.kind == "O"}
@@ -141,8 +142,12 @@ def _misread(table: pd.DataFrame, texts: dict[int, pd.Series], codes: bool) -> l
 def _may_have_codes(content: bytes, separator: str) -> bool:
     """Tell whether any cell begins with 0 and another digit."""
     letters = np.frombuffer(b"\n" + content, np.uint8)
-    before = letters[:-2][(letters[1:-1] == ord("0")) & (letters[2:] - ord("0") < 10)]
-    return bool(np.isin(before, list(f'{separator} \t\n"'.encode())).any())
+    for start in range(0, len(letters), _CHUNK_BYTES):
+        some = letters[start : start + _CHUNK_BYTES + 2]
+        opens = (some[:-2] <= ord('"')) | (some[:-2] == ord(separator))  # white space comes before the quotation mark
+        if (opens & (some[1:-1] == ord("0")) & (some[2:] - ord("0") < 10)).any():
+            return True
+    return False
 
 
 def _has_codes(cells: Sequence[str]) -> bool:

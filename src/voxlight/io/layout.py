@@ -34,6 +34,9 @@ def fold(name: str) -> str:
     return re.sub(r"^#|[\s_.-]|[(\[](s|sec|seconds)[)\]]$", "", name.casefold())
 
 
+_FOLDED = frozenset(map(fold, STANDARD_COLUMNS))
+
+
 def head_of(text: str) -> str:
     """Give the first lines, which show the layout: fewer if they are long, but more than a title can have."""
     count = min(2 * text.count("\n", 0, _LETTERS_SEARCHED) + 4, 2 * _LINES_SEARCHED + 4)
@@ -163,7 +166,7 @@ def _has_numbers(cells: list[str]) -> bool:
 
 def _standard_count(cells: list[str]) -> int:
     """Count the standard column names in a row. One alone, beside a number, is a label such as "run"."""
-    count = len(set(map(fold, STANDARD_COLUMNS)) & {fold(cell) for cell in cells if not cell[-1:].isdigit()})
+    count = len(_FOLDED & {fold(cell) for cell in cells if not cell[-1:].isdigit()})
     return 0 if count == 1 and _has_numbers(cells) else count
 
 

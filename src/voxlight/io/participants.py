@@ -1,16 +1,20 @@
 """The table of participants."""
 
 import os
+import re
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from voxlight.data.errors import InputError, listing
 from voxlight.data.notes import warn
-from voxlight.data.tables import as_text
+from voxlight.data.tables import as_numbers, as_text
 from voxlight.io.files import is_path
 from voxlight.io.layout import STANDARD_COLUMNS
 from voxlight.io.tables import TableSource, read_table, review_labels, standard_names
+
+_SUMMARY = re.compile(r"(?i)(total|sum|mean|average|median|sd|std)\W*")
 
 
 def load_participants(source: TableSource) -> pd.DataFrame:
@@ -40,7 +44,7 @@ def load_participants(source: TableSource) -> pd.DataFrame:
     if key is None:
         raise InputError(f"{name} has the columns {listing(table)}. Call the participants' 'participant_id'.")
     subjects = table[key].map(lambda value: as_text(value).removeprefix("sub-"), na_action="ignore")
-    summaries = table[key].map(as_text).str.fullmatch(r"(?i)(total|sum|mean|average|median|sd|std)\W*")
+    summaries = np.array([bool(_SUMMARY.fullmatch(str(value))) for value in table[key].tolist()], bool)
     wrong = subjects.isna() | subjects.duplicated() | summaries
     if wrong.any():
         row = int(wrong.argmax())
@@ -56,10 +60,10 @@ def load_participants(source: TableSource) -> pd.DataFrame:
 
 def _review(values: pd.Series, name: str) -> None:
     """Warn of what makes a column of numbers text, or splits one group into two."""
-    given = values.dropna()
-    words = given[pd.to_numeric(given, errors="coerce").isna()]
-    if 0 < len(words) <= len(given) / 2:
-        text = f"Column {values.name!r} of {name} was read as text, because it holds {listing(words.unique(), 3)}."
+    counts = values.value_counts(sort=False)
+    words = counts[np.isnan(as_numbers(counts.index.to_series()))]
+    if 0 < words.sum() <= counts.sum() / 2:
+        text = f"Column {values.name!r} of {name} was read as text, because it holds {listing(words.index, 3)}."
         warn("participants", f"{text} If it is a measure, give plain numbers, and n/a for a missing one.")
     else:
         review_labels(values)

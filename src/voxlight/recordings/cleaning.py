@@ -73,6 +73,7 @@ def clean_runs(runs: Sequence[Run], space: Any, cleaning: Cleaning) -> tuple[tup
     return tuple(cleaned), [*_first_steps(runs, cleaning), Note("method", "cleaning", text), *nuisance_notes, *notes]
 
 
+@np.errstate(invalid="ignore")
 def _clean(run: Run, nuisance: Nuisance, space: Any, cleaning: Cleaning, scale: Scale) -> Run:
     """Clean a run into one new array, so that memory holds no third copy."""
     out = despike(run.data, nuisance.kept) if cleaning.despike else np.empty_like(run.data)

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import orth
 
+from voxlight.estimate.cleaning import remove, slabs
 from voxlight.estimate.hrf import HRF
 from voxlight.recordings.estimation import make_design
 from voxlight.recordings.run import Run
@@ -31,8 +32,9 @@ def fit_residuals(runs: Sequence[Run], trials: Trials, hrf: HRF) -> Residuals:
         for columns, times_s in run.slices():
             design = make_design(run, *events, times_s, hrf, by_condition=True)
             basis = orth(np.column_stack([design.removed, design.events, design.others])).astype(out.dtype)
-            values = run.data[:, columns]
-            fitted = basis[run.kept] @ (basis.T @ values)
-            out[start:stop, columns] = np.subtract(values if run.kept.all() else values[run.kept], fitted, out=fitted)
+            values, rows = run.data[:, columns], slice(None) if run.kept.all() else run.kept
+            for part in slabs(*values.shape):
+                place = part if isinstance(columns, slice) else columns[part]
+                out[start:stop, place] = remove(values[:, part], basis)[rows]
         start, dof = stop, dof + len(basis) - basis.shape[1]
     return Residuals(out, dof)

@@ -57,8 +57,8 @@ def from_table(table: pd.DataFrame, name: str) -> Raster:
     rest = table.drop(columns=list(bins))
     site = {own[10:]: rest[own].iloc[0] for own in rest if own.lower().startswith("site_info.")}
     labels = rest[[own for own in rest if not own.lower().startswith("site_info.")]]
-    labels = labels.rename(columns=lambda own: re.sub(r"(?i)^labels\.", "", own))
-    return Raster(site, as_table(labels, name), *_spikes(table[list(bins)], name), edges)
+    labels = as_table(labels.rename(columns=lambda own: re.sub(r"(?i)^labels\.", "", own)), name)
+    return Raster(site, labels, *_spikes(table[list(bins)], name), edges)
 
 
 def _spikes(values: Any, name: str) -> tuple[Ints, Ints]:
@@ -68,7 +68,7 @@ def _spikes(values: Any, name: str) -> tuple[Ints, Ints]:
         raise InputError(f"The raster of {name} is not all numbers ({error}). Give counts of spikes.") from error
     if counts.ndim != 2:
         raise InputError(f"The raster of {name} has shape {counts.shape}. Give trials × time bins.")
-    trials, bins = np.nonzero(counts)
+    trials, bins = np.nonzero(counts != 0)  # far quicker than among floats
     each = counts[trials, bins]
     if len(bad := np.flatnonzero(~((each > 0) & (each <= _MOST_IN_A_BIN) & (each == np.round(each))))):
         raise InputError(
@@ -96,7 +96,7 @@ def _read_matlab(path: Path) -> Raster:
     site = {name: value for name, value in site.items() if np.isscalar(value)} if isinstance(site, dict) else {}
     event = site.pop("alignment_event_time", None)  # the number, from 1, of the bin in which the stimulus began
     edges = np.arange(n_bins + 1.0) - (0 if event is None else float(event) - 1)
-    return Raster(site, as_table(labels, str(path)), trials, bins, edges, event is not None)
+    return Raster(site, pd.DataFrame(labels), trials, bins, edges, event is not None)
 
 
 def _read_r(path: Path) -> pd.DataFrame:

@@ -213,7 +213,7 @@ def _from_rasters(sources: list[Any], read: list[Any], roles: Roles, scale: floa
     if "session" in units:
         units["session"] = units["session"].map(as_text, na_action="ignore")
     sizes = [len(each.labels) for each in rasters]
-    labels = pd.concat([each.labels for each in rasters], ignore_index=True)
+    labels = as_table(pd.concat([each.labels for each in rasters]), "the rasters' labels")
     labels = name_columns(labels, "the rasters' labels", ("trial", "condition", "run"), roles).table
     owners = np.repeat(np.arange(len(rasters)), sizes)
     records, places, split = share_trials(units, owners, labels)

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from voxlight.data.errors import InputError, listing
+from voxlight.data.limits import check_memory
 from voxlight.data.notes import Note, warn
 from voxlight.data.patterns import Patterns
 from voxlight.jit.vectors import Floats, Ints
@@ -50,6 +51,8 @@ class Rates:
     def table(self) -> pd.DataFrame:
         """A row for each unit, trial and bin."""
         n_bins = self.values.shape[1]
+        n_bytes = 16 * self.values.size * (self.trials.shape[1] + 3)
+        check_memory(n_bytes, f"A table of {self.values.size:,} rates", "Select fewer units or trials first.")
         table = self.trials.iloc[self.records.rows.indices.repeat(n_bins)].reset_index(drop=True)
         times = {} if self.times_s is None else {"time_s": np.resize(self.times_s, len(table))}
         names = self.units["unit"].to_numpy()[self.records.owners.repeat(n_bins)]
