@@ -20,9 +20,9 @@ CAPTIONS = {
     "whole-brain": "A line for each subject",
     "bilinear": "Bands are",
     "face-patches": "Lines: the middle",
-    "spatial-scale": "With radial",
+    "spatial-scale": "With radial and nasotemporal biases. τ",
 }
-WIDTH = 1200
+WIDTH = 1000
 
 
 def take(demo, folder):
@@ -32,9 +32,7 @@ def take(demo, folder):
     found = re.search(f'<img alt="{CAPTIONS[demo]}[^"]*" src="data:image/png;base64,([^"]*)', report.read_text("utf-8"))
     image = Image.open(io.BytesIO(b64decode(found[1]))).convert("RGB")
     image.thumbnail((WIDTH, WIDTH), Image.Resampling.LANCZOS)
-    image.quantize(method=Image.Quantize.MAXCOVERAGE).save(
-        Path(__file__).with_name("images") / f"{demo}.png", optimize=True
-    )
+    image.quantize(kmeans=1).save(Path(__file__).with_name("images") / f"{demo}.png", optimize=True)
 
 
 if __name__ == "__main__":
