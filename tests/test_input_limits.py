@@ -10,6 +10,7 @@ from foreign import EVENTS, bold
 
 import voxlight as vx
 from voxlight.data import limits
+from voxlight.data.space import Volume
 
 LOADED = vx.load_series, vx.load_array, vx.load_spikes, vx.simulate_cohort  # so that no import is traced
 
@@ -53,6 +54,10 @@ TOO_LARGE = {
     "workbook": (lambda folder: vx.load_participants(hollow(folder / "a.xlsx", 10**8)), "as text"),
     "npy": (lambda folder: vx.load_array(hollow(folder / "a.npy", 3 * 10**9)), "a.npy would take"),
     "mat": (lambda folder: vx.load_array(hollow(folder / "a.mat", 3 * 10**9)), "a.mat would take"),
+    "image": (
+        lambda _: Volume(np.ones((100,) * 3, bool), np.eye(4)).to_image(np.broadcast_to(0, (10**6, 600))),
+        "4.8 GB",
+    ),
     "onset": (lambda _: vx.load_series(bold(), EVENTS.assign(onset=[-1e9, 24, 40, 56])), "3,600 s outside"),
     "rest": (
         lambda _: vx.load_series(bold(), EVENTS.assign(duration=[2, 2, 2, 1e9], trial_type=[*"aba", "rest"])),

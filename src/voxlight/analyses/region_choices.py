@@ -193,7 +193,7 @@ def square(heights: Heights, side_voxels: int, n_slices: int) -> Choice:
     side = whole_number("side_voxels", side_voxels, 1, min(space.mask.shape[:2]))
     sums = np.zeros(space.mask.shape)
     sums[space.mask] = np.nan_to_num(heights.values)
-    box = side, side, whole_number("n_slices", n_slices, 1, sums.shape[2])
+    box = side, side, whole_number("n_slices", n_slices, 1, np.size(sums, 2))
     for axis, length in enumerate(box):
         sums = reduce(np.add, np.moveaxis(sliding_window_view(sums, length, axis), -1, 0))
     if not sums.max() > 0:

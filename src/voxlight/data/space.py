@@ -2,11 +2,14 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from math import prod
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
+
+from voxlight.data.limits import check_memory
 
 if TYPE_CHECKING:
     from nibabel.nifti1 import Nifti1Image
@@ -59,7 +62,10 @@ class Volume:
         """Make an image of a value, or a row of values, for each feature, with NaN outside the mask."""
         from nibabel.nifti1 import Nifti1Image
 
-        grid = np.full((*self.mask.shape, *np.shape(values)[1:]), np.nan, dtype=np.float32)
+        shape = (*self.mask.shape, *np.shape(values)[1:])
+        check_memory(2 * 4 * prod(shape), f"An image of shape {shape}, and its file,", "Make images of fewer maps.")
+        # Files store the first axis fastest.
+        grid = np.full(shape, np.nan, dtype=np.float32, order="F")
         grid[self.mask] = values
         image = Nifti1Image(grid, self.affine)
         image.set_sform(self.affine, code=self.code or 2)  # readers ignore an affine whose code is 0

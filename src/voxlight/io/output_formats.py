@@ -1,11 +1,11 @@
 """The content of JSON, TSV and image files for other programs to read."""
 
 import csv
-import io
 import json
 import math
 import re
 from collections.abc import Mapping
+from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from nibabel.nifti1 import Nifti1Image
 
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
+_NOT_FINITE = {"nan": "n/a", "-inf": "'-inf"}
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 
 
@@ -48,15 +49,18 @@ def tsv_bytes(table: pd.DataFrame) -> bytes:
     """
     labelled = not isinstance(table.index, pd.RangeIndex)
     header = [table.index.name or "class", *table.columns] if labelled else table.columns
-    lines = [_line(row) for row in (header, *table.itertuples(index=labelled, name=None))]
-    return "".join(lines).encode(errors="backslashreplace")
+    columns = [*([table.index] if labelled else []), *(values for _, values in table.items())]
+    rows = [map(_cell, header), *zip(*map(_cells, columns), strict=True)]
+    # csv quotes a carriage return only if its own line ending has one. It writes a row at a time.
+    lines: list[str] = []
+    csv.writer(SimpleNamespace(write=lines.append), delimiter="\t", lineterminator="\r\n").writerows(rows)
+    return "".join(line[:-2] + "\n" for line in lines).encode(errors="backslashreplace")
 
 
-def _line(row: Any) -> str:
-    # csv quotes a carriage return only if its own line ending has one.
-    text = io.StringIO()
-    csv.writer(text, delimiter="\t", lineterminator="\r\n").writerow(map(_cell, row))
-    return text.getvalue().removesuffix("\r\n") + "\n"
+def _cells(values: pd.Series | pd.Index) -> list[str]:
+    if isinstance(values.dtype, np.dtype) and values.dtype.kind in "biuf":
+        return [_NOT_FINITE.get(text, text) for text in map(str, values.tolist())]
+    return [*map(_cell, values)]
 
 
 def _cell(value: object) -> str:

@@ -32,6 +32,3 @@ def smooth_fields(n: int, shape: Sequence[int], rng: np.random.Generator) -> NDA
     white = rng.standard_normal((n, *shape), dtype=np.float32)
     fields = gaussian_filter(white, (0, *[_SMOOTHNESS_VOXELS] * len(shape)), mode="wrap")
     return fields / fields.std()
-
-
-_smooth_fields = smooth_fields

@@ -104,7 +104,7 @@ def _texts(table: Named, keys: list[str]) -> pd.DataFrame:
 def _distinct(table: Named, keys: list[str], *more: Ints) -> tuple[pd.DataFrame, Groups, Ints]:
     """Group rows by some columns, and give each group's text, each row's group, and each group's first row."""
     codes = [*(table.codes(key)[0] for key in keys), *more]
-    groups = crossed(*codes) if len(codes) > 1 else codes[0]
+    groups = crossed(*codes) if len(codes) > 1 else np.asarray(codes[0], np.intp)
     # Groups are numbered as they appear, so the highest so far rises at the first row of each.
     first = np.maximum.accumulate(groups).searchsorted(np.arange(groups.max() + 1))
     return _texts(replace(table, table=table.table.iloc[first]), keys), groups, first
