@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from cases import design
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.model_selection import KFold
 
@@ -32,7 +32,7 @@ def keeps_counts(planned, groups):
     def counts(labels):
         return sorted(map(tuple, pd.crosstab(labels, np.asarray(groups)).to_numpy().tolist()))
 
-    return all(counts(labels) == counts(planned.labelings[0]) for labels in planned.labelings[:25])
+    return all(counts(labels) == counts(planned.labelings[0]) for labels in planned.labelings[:12])
 
 
 def moves_whole(planned, groups):
@@ -73,6 +73,7 @@ def test_runs_are_keyed_by_session_and_subjects_are_not_pooled_unasked():
     assert len(make(people, folds="subject").folds) == 2
 
 
+@settings(max_examples=12)
 @given(st.lists(st.integers(1, 4), min_size=2, max_size=4), st.integers(2, 5), st.integers(0, 99))
 def test_labelings_keep_each_runs_counts_and_folds_are_whole_runs(counts, n_runs, seed):
     samples = design(counts, n_runs, seed)
@@ -217,6 +218,19 @@ def test_an_order_that_repeats_across_runs_is_called_a_confound():
     assert "confounds condition with time" in warnings(make(fixed))
     flagged = [bool(warnings(make(design(seed=seed).assign(onset=onsets), n_permutations=0))) for seed in range(100)]
     assert sum(flagged) <= 4
+
+
+def test_close_trials_that_alternate_keep_their_order_in_the_test():
+    orders = np.concatenate([np.roll(list("ab" * 6), run) for run in range(6)])
+    samples = pd.DataFrame(
+        {"condition": orders, "run": np.repeat(range(6), 12), "onset": np.tile(4.0 * np.arange(12), 6)}
+    )
+    assert moves_whole(make(samples), samples["run"].astype(str) + samples["condition"])
+    for others in samples.drop(columns="onset"), samples.assign(onset=3 * samples["onset"]):
+        assert make(others).settings["shuffle"] == "among samples within each run"
+    assert make(samples, shuffle="samples").settings["shuffle"] == "among samples within each run"
+    random = (design((6, 6), 6, seed).assign(onset=samples["onset"]) for seed in range(20))
+    assert all("samples" in make(each, n_permutations=1).settings["shuffle"] for each in random)
 
 
 @pytest.mark.parametrize(

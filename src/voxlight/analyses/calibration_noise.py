@@ -8,7 +8,7 @@ from scipy.linalg import orth
 from voxlight.data.errors import InputError, listing
 from voxlight.data.notes import Note, warn
 from voxlight.design.groups import Groups, crossed, is_nested, members
-from voxlight.design.layout import Layout, onsets
+from voxlight.design.layout import Layout
 from voxlight.design.plan import Design
 from voxlight.jit.vectors import Floats, Ints
 from voxlight.stats.noise import Noise, spectral_bands
@@ -84,7 +84,7 @@ def _same(groups: Groups) -> Floats:
 
 def _places(layout: Layout) -> Ints:
     """Count each sample's place in its run. A pause between onsets counts as the samples that would fill it."""
-    times, places = onsets(layout.samples, np.arange(len(layout.codes))), np.zeros(len(layout.codes), np.intp)
+    times, places = layout.times_s, np.zeros(len(layout.codes), np.intp)
     each = [layout.order[own] for own in members(crossed(layout.runs[layout.order]))]
     gaps = np.concatenate([np.diff(times[own]) for own in each])
     usual = np.median(gaps[gaps > 0]) if gaps.any() else np.inf

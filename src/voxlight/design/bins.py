@@ -1,12 +1,9 @@
 """Bins that hold equal numbers of features, and copies of data with a map's part removed."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from voxlight.jit.compiler import kernel
-
-Floats = NDArray[np.floating]
-Ints = NDArray[np.integer]
+from voxlight.jit.vectors import Floats, Ints
 
 
 def bin_edges(n_features: int, n_bins: int) -> Ints:

@@ -15,8 +15,8 @@ from voxlight.design.classes import Classes
 from voxlight.design.folds import Fold, Rows
 from voxlight.design.groups import crossed, firsts, is_nested, members
 from voxlight.design.layout import Layout, lay_out
-from voxlight.design.permutations import Labelings, choose_units, merge_renamings
-from voxlight.design.plan import MAX_SAMPLES
+from voxlight.design.permutations import Labelings, choose_units, merge_renamings, refuse_unused
+from voxlight.design.plan import check_size
 from voxlight.design.relabeling import Relabeling, check_count, distinct, relabel
 from voxlight.design.schemes import LabelScheme
 from voxlight.design.splitting import make_folds, split_samples
@@ -51,8 +51,7 @@ def plan_regression(
     """Work out the design, and refuse one that cannot answer the question."""
     classes, seed = _read_target(samples, target, period), whole_number("seed", seed, 0)
     layout, values = lay_out(samples, classes, False), classes.names.to_numpy(float)
-    if len(layout.codes) > MAX_SAMPLES:
-        raise InputError(f"There are {len(layout.codes):,} samples, and the limit is {MAX_SAMPLES:,}. Use fewer.")
+    check_size(len(layout.codes))
     if is_nested(layout.runs, layout.codes):
         raise InputError(
             f"{target!r} does not vary within any run, and the score compares samples of one run, as differences "
@@ -80,10 +79,7 @@ def plan_regression(
     settings |= {"subject": layout.subject, "target": target, "period": period, "folds": splitting.setting}
     settings |= {"n_folds": len(own), "n_samples": len(layout.codes), "n_permutations": n_permutations}
     notes = [*classes.notes, Note("method", "Folds", text), *said, *notes, *_check_trend(layout, outputs, target)]
-    if any(np.isin(layout.blocks[fold.test], layout.blocks[fold.train]).any() for fold in own):
-        notes.append(
-            warn("Folds", "The folds split blocks, which inflates the score. Use folds of whole runs or blocks.")
-        )
+    notes += splitting.check_blocks(layout)
     return ContinuousDesign(layout, values, outputs, own, labelings, [numbers[1:]], settings, notes)
 
 
@@ -131,8 +127,7 @@ def _relabel(
 ) -> tuple[Relabeling, list[Note]]:
     """Shuffle, or rotate each run's sequence where neighbours' targets are alike, as their noise is too."""
     if not check_count(n_permutations, len(layout.codes)):
-        if shuffle is not None:
-            raise InputError(f"shuffle={shuffle!r} has no use with n_permutations=0. Remove one of them.")
+        refuse_unused(shuffle)
         return relabel(layout, None, 0, seed), []
     if shuffle == "classes":
         raise InputError(
@@ -158,7 +153,7 @@ def _relabel(
 
 def _sequences(layout: Layout, outputs: Any) -> list[NDArray[np.floating]]:
     """Give each run's targets in time order, once for each block, less their mean."""
-    first = layout.order[firsts(crossed(layout.blocks[layout.order]))]
+    first = layout.block_starts
     each = (outputs[layout.codes[first[own]]] for own in members(crossed(layout.runs[first])))
     return [own - own.mean(axis=0) for own in each]
 

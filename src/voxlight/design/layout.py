@@ -36,6 +36,16 @@ class Layout:
         names = {as_text(name) for name in self.samples["subject"].dropna()} if "subject" in self.samples else set()
         return names.pop() if len(names) == 1 else None
 
+    @property
+    def block_starts(self) -> NDArray[np.intp]:
+        """The first sample of each block, by run and time."""
+        return self.order[firsts(crossed(self.blocks[self.order]))]
+
+    @property
+    def times_s(self) -> NDArray[np.float64]:
+        """The onsets, or zeros if some are not known."""
+        return onsets(self.samples, np.arange(len(self.codes)))
+
     def levels(self, name: str) -> tuple[Groups, list[str]]:
         """Number and spell the values of a column. A run is keyed by subject, session and run."""
         if name == "run" and "run" in self.samples:

@@ -94,6 +94,12 @@ def choose_units(layout: Layout, shuffle: str | None) -> tuple[Groups, str]:
     return units, f"whole groups of {name!r}"
 
 
+def refuse_unused(shuffle: str | None) -> None:
+    """Refuse a shuffle where there are no permutations."""
+    if shuffle is not None:
+        raise InputError(f"shuffle={shuffle!r} has no use with n_permutations=0. Remove one of them.")
+
+
 def shuffled_levels(levels: Groups, shuffle: str | None) -> list[NDArray[np.bool_]]:
     """Flag the samples that each null hypothesis shuffles.
 

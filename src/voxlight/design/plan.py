@@ -20,6 +20,7 @@ from voxlight.design.permutations import (
     choose_units,
     merge_renamings,
     plan_exchange,
+    refuse_unused,
     shuffled_levels,
 )
 from voxlight.design.schemes import FoldChoice
@@ -98,7 +99,7 @@ def plan(samples: pd.DataFrame, question: Question) -> Design:
     by_subject = isinstance(question.folds, str) and question.folds == "subject"
     layout = lay_out(samples, classes, question.pool_subjects or by_subject or question.across == "subject")
     levels, level_names = _levels(layout, question.across)
-    _check_size(len(layout.codes), n_permutations * (levels.max() + 1))
+    check_size(len(layout.codes), n_permutations * (levels.max() + 1))
     splitting = split_samples(layout, question.folds, seed)
     true = layout.codes[None].astype(np.int16)
     rounds = make_rounds(layout, splitting, levels, true, seed)
@@ -163,16 +164,16 @@ def _levels(layout: Layout, across: str | None) -> tuple[Groups, list[str]]:
     return levels, names
 
 
-def _check_size(n_samples: int, n_labelings: int) -> None:
+def check_size(n_samples: int, n_labelings: int = 0, option: str = "n_permutations") -> None:
+    """Refuse too many samples, or too many labelings of them."""
     if n_samples > MAX_SAMPLES:
         raise InputError(
-            f"There are {n_samples:,} samples to decode, and the limit is {MAX_SAMPLES:,}. "
+            f"There are {n_samples:,} samples, and the limit is {MAX_SAMPLES:,}. "
             "Estimate one pattern for each trial or block, or choose fewer classes."
         )
     if n_samples * n_labelings > MAX_LABELS:
         raise InputError(
-            f"{n_samples:,} samples × {n_labelings:,} labelings is over the limit of {MAX_LABELS:,}. "
-            "Lower n_permutations."
+            f"{n_samples:,} samples × {n_labelings:,} labelings is over the limit of {MAX_LABELS:,}. Lower {option}."
         )
 
 
@@ -209,8 +210,7 @@ def _plan_exchanges(
     layout: Layout, splitting: Splitting, levels: Groups, shuffle: str | None, n_permutations: int
 ) -> list[Exchange]:
     if not n_permutations:
-        if shuffle is not None:
-            raise InputError(f"shuffle={shuffle!r} has no use with n_permutations=0. Remove one of them.")
+        refuse_unused(shuffle)
         return []
     units, name = choose_units(layout, None if shuffle == ALL_LEVELS else shuffle)
     if splitting.rebuild is not None and not is_nested(layout.blocks, units):
@@ -232,13 +232,7 @@ def _fold_notes(layout: Layout, splitting: Splitting, settings: dict[str, Any]) 
     notes = [Note("method", "Folds", text)]
     if splitting.setting == "run":
         notes.append(Note("choice", "Folds", "Each fold tests one whole run. Choose others with folds=."))
-    if any(np.isin(layout.blocks[test], layout.blocks[train]).any() for train, test in splitting.splits):
-        text = (
-            "The folds put samples of one block in both training and test sets. Neighbouring samples are alike, "
-            "so the accuracy is inflated. Use folds of whole runs or whole blocks."
-        )
-        notes.append(warn("Folds", text))
-    return notes
+    return notes + splitting.check_blocks(layout)
 
 
 def describe_test(settings: dict[str, Any], question: Question) -> list[Note]:

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from voxlight.data.errors import InputError, whole_number
+from voxlight.data.errors import whole_number
 from voxlight.data.notes import Note, warn
 from voxlight.design.folds import Rows
 from voxlight.design.layout import Layout
 from voxlight.design.permutations import Exchange, Labelings, choose_units, plan_exchange
-from voxlight.design.plan import MAX_LABELS, MAX_PERMUTATIONS
+from voxlight.design.plan import MAX_PERMUTATIONS, check_size
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,10 +68,7 @@ class Relabeling:
 def check_count(n_permutations: int, n_samples: int, option: str = "n_permutations") -> int:
     """Check the number of permutations of so many samples."""
     count = whole_number(option, n_permutations, 0, MAX_PERMUTATIONS)
-    if count * n_samples > MAX_LABELS:
-        raise InputError(
-            f"{n_samples:,} samples × {count:,} labelings is over the limit of {MAX_LABELS:,}. Lower {option}."
-        )
+    check_size(n_samples, count, option)
     return count
 
 

@@ -15,7 +15,14 @@ from voxlight.design.classes import Classes
 from voxlight.design.folds import Rows
 from voxlight.design.groups import Groups, crossed, firsts, is_nested
 from voxlight.design.layout import Layout, lay_out
-from voxlight.design.permutations import ALL_LEVELS, Exchange, choose_units, plan_exchange, shuffled_levels
+from voxlight.design.permutations import (
+    ALL_LEVELS,
+    Exchange,
+    choose_units,
+    plan_exchange,
+    refuse_unused,
+    shuffled_levels,
+)
 from voxlight.design.plan import MAX_PERMUTATIONS
 from voxlight.jit.compiler import kernel
 from voxlight.jit.vectors import Floats, Ints
@@ -98,8 +105,7 @@ def plan_shuffles(
     count, seed = whole_number("n_permutations", n_permutations, 0, MAX_PERMUTATIONS), whole_number("seed", seed, 0)
     in_blocks = layout.blocks.max() + 1 < len(layout.blocks) and shuffle != "samples"
     if not count:
-        if shuffle is not None:
-            raise InputError(f"shuffle={shuffle!r} has no use with n_permutations=0. Remove one of them.")
+        refuse_unused(shuffle)
         return Shuffles([], 0, seed, None, in_blocks)
     (units, name), notes = choose_units(layout, None if shuffle == ALL_LEVELS else shuffle), []
     if shuffle == "classes":

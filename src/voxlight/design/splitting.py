@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from voxlight.data.errors import InputError
+from voxlight.data.notes import Note, warn
 from voxlight.design import schemes
 from voxlight.design.folds import Fold, Round, Rows, count_by_class, tested
 from voxlight.design.groups import Groups, crossed, is_nested, members
@@ -25,6 +26,16 @@ class Splitting:
     text: str
     setting: str
     rebuild: LabelScheme | None = None
+
+    def check_blocks(self, layout: Layout) -> list[Note]:
+        """Warn if a fold both trains and tests on a block."""
+        if not any(np.isin(layout.blocks[test], layout.blocks[train]).any() for train, test in self.splits):
+            return []
+        text = (
+            "The folds put samples of one block in both training and test sets. Neighbouring samples are alike, "
+            "so the score is inflated. Use folds of whole runs or whole blocks."
+        )
+        return [warn("Folds", text)]
 
 
 def split_samples(layout: Layout, folds: FoldChoice, seed: int) -> Splitting:

@@ -4,9 +4,8 @@ import numpy as np
 
 from voxlight.data.notes import Note, warn
 from voxlight.design.blocks import EVIDENCE_SD, count_repeats
-from voxlight.design.folds import Rows
 from voxlight.design.groups import crossed, firsts, members
-from voxlight.design.layout import Layout, onsets
+from voxlight.design.layout import Layout
 from voxlight.design.permutations import Exchange
 
 _DRAWS = 999
@@ -16,24 +15,18 @@ _CLOSE_S = 7.0  # closer trials share their noise with opposite signs, when one 
 
 def alternates(layout: Layout) -> bool:
     """Tell whether onsets show close trials that repeat their class far less often than in a random order."""
-    blocks, times = _blocks_in_order(layout), onsets(layout.samples, np.arange(len(layout.codes)))
-    gaps = np.diff(times[blocks])[np.diff(layout.runs[blocks]) == 0]
+    blocks = layout.block_starts
+    gaps = np.diff(layout.times_s[blocks])[np.diff(layout.runs[blocks]) == 0]
     if not len(gaps) or not 0 < np.median(gaps) < _CLOSE_S:
         return False
     return count_repeats(layout.codes[blocks], layout.runs[blocks]) < -EVIDENCE_SD
 
 
-def _blocks_in_order(layout: Layout) -> Rows:
-    """Give the first sample of each block, by run and time."""
-    return layout.order[firsts(crossed(layout.blocks[layout.order]))]
-
-
 def check_timing(layout: Layout) -> list[Note]:
     """Warn if onsets show that a block's place in its run predicts its class, across runs."""
-    everything = np.arange(len(layout.codes))
-    if layout.runs.max() == 0 or not np.ptp(onsets(layout.samples, everything)):
+    if layout.runs.max() == 0 or not np.ptp(layout.times_s):
         return []
-    blocks = _blocks_in_order(layout)
+    blocks = layout.block_starts
     codes, runs = layout.codes[blocks], crossed(layout.runs[blocks])
     places = np.arange(len(blocks)) - firsts(runs)[runs]
     each = np.arange(len(blocks))

@@ -6,9 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from voxlight.jit.compiler import kernel
-from voxlight.jit.vectors import LANES, lane_max, larger, load, smaller
+from voxlight.jit.vectors import LANES, Floats, lane_max, larger, load, smaller
 
-Floats = NDArray[np.floating]
 _TIE_BREAK = 1e-9  # far below the step between two scores, and far above rounding
 
 
