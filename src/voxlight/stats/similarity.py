@@ -1,5 +1,7 @@
 """How well model matrices fit dissimilarity matrices. Both are rows of upper triangles."""
 
+from dataclasses import dataclass
+
 import numpy as np
 from scipy.linalg import orth
 
@@ -14,6 +16,7 @@ COMPARISONS = {
     "regression": "partial correlation",
 }
 _NOISE_FLOOR = 0.001
+_LEAST_SHARE = 0.2  # with half of this, 5.3% of false models passed beside a weak true one, in biased distances
 
 
 def count_conditions(n_pairs: int) -> int:
@@ -74,7 +77,7 @@ class Comparison:
     """Some models, each under some orders of its conditions, of which the first is the true one.
 
     In a regression the score is each model's partial correlation, and what is reordered is the part of it that the
-    others leave (Dekker et al. 2007). Its null is widened for the noise that the others would bring if they fit.
+    others leave (Dekker et al. 2007). Its null is widened for the noise that the others bring, as far as they fit.
     """
 
     def __init__(self, kind: str, models: Floats, orders: Ints) -> None:
@@ -88,8 +91,7 @@ class Comparison:
         elif kind == "regression":
             pairs = zip(each, self._others, strict=True)
             self._moved = [np.nan_to_num(_unit(_without(moved, others), moved)) for moved, others in pairs]
-            for m, moved in enumerate(self._moved):
-                moved *= _widening(moved, np.delete(models, m, axis=0))[:, None]
+            self._widenings = [_Widening.of(moved, models, m) for m, moved in enumerate(self._moved)]
         else:
             self._moved = [embed("pearson" if kind == "spearman" else kind, moved) for moved in each]
 
@@ -110,8 +112,10 @@ class Comparison:
         for m, moved in enumerate(self._moved):
             if self._kind == "kendall":
                 _kendall(data, data.argsort(axis=1), moved, np.empty(2 * moved.shape[1], np.int32), out[:, m])
+            elif self._others:
+                out[:, m] = _unit(_without(rdms, self._others[m]), rdms) @ moved.T * self._widenings[m](rdms)
             else:
-                out[:, m] = (_unit(_without(rdms, self._others[m]), rdms) if self._others else data) @ moved.T
+                out[:, m] = data @ moved.T
         return out
 
     def chance(self, rdms: Floats) -> Floats:
@@ -131,25 +135,53 @@ def other_models(models: Floats, m: int) -> Floats:
     return orth(np.vstack([np.ones(models.shape[1]), np.delete(embed("pearson", models), m, axis=0)]).T)
 
 
-def _widening(contrasts: Floats, others: Floats) -> Floats:
-    """Give the most by which the first contrast of distances can be noisier than each, as a ratio of their SDs.
+@dataclass(frozen=True, eq=False)
+class _Widening:
+    """How much noisier one model's contrast of distances is than each of its reorderings, as a ratio of their SDs.
 
     Patterns with the second moment G give a contrast with the Laplacian L a variance in proportion to tr(L G L), plus
-    a part that noise alone gives. So a model that resembles a true one is noisier than its reorderings. The ratio is
-    largest when one of the other models is all of G, or when none is.
+    a part that noise alone gives. So a model that resembles a true one is noisier than its reorderings. A matrix
+    shows how large a share of G the other models are, to which a standard error is added, and the worst of them is
+    taken to be all of that share.
     """
-    k = count_conditions(contrasts.shape[1])
-    centring = np.eye(k) - 1 / k
-    moments = [centring]
-    for moment in centring @ as_squares(others) @ centring / -2:
-        sizes = np.linalg.eigvalsh(moment + np.trace(moment) / (k - 1) / k)  # the constant takes the mean size
-        moments.append(moment + (_NOISE_FLOOR * np.ptp(sizes) - sizes[0]) * centring)
-    flat, variances = np.reshape(moments, (len(moments), -1)), np.empty((len(contrasts), len(moments)))
-    for row, square in enumerate(map(as_squares, contrasts)):
-        laplacian = np.diag(square.sum(axis=0)) - square
-        variances[row] = flat @ (laplacian @ laplacian).ravel()
-    ratios = np.divide(variances[0], variances, out=np.ones_like(variances), where=variances > 0)
-    return np.sqrt(ratios.max(axis=1, initial=1))
+
+    variances: Floats
+    """Shape (1 + n_others, n_orders): where G has no structure, and where it is each other model."""
+    basis: Floats
+    """Of the constant and all models."""
+    weights: Floats
+    """Shape (n_pairs, n_others). They give each other model's part of a matrix's mean distance."""
+
+    @classmethod
+    def of(cls, contrasts: Floats, models: Floats, m: int) -> "_Widening":
+        k, others = count_conditions(contrasts.shape[1]), np.arange(len(models)) != m
+        centring, models = np.eye(k) - 1 / k, embed("pearson", models)
+        moments = [centring]
+        for moment in centring @ as_squares(models[others]) @ centring / -2:
+            sizes = np.linalg.eigvalsh(moment)  # their mean is 0, so the constant's is not the least
+            moments.append(moment + (_NOISE_FLOOR * np.ptp(sizes) - sizes[0]) * centring)
+        means = 2 * np.trace(moments, axis1=1, axis2=2) / (k - 1)
+        flat, variances = np.reshape(moments, (len(means), -1)) / means[:, None], np.empty((len(means), len(contrasts)))
+        for order, square in enumerate(map(as_squares, contrasts)):
+            laplacian = np.diag(square.sum(axis=0)) - square
+            variances[:, order] = flat @ (laplacian @ laplacian).ravel()
+        basis = orth(np.vstack([np.ones(models.shape[1]), models]).T)
+        return cls(variances, basis, np.linalg.pinv(models)[:, others] * means[1:])
+
+    def __call__(self, rdms: Floats) -> Floats:
+        """Give (n_rdms, n_orders) ratios, none below 1."""
+        dof = max(len(self.basis) - self.basis.shape[1], 1)
+        scatter = np.sqrt(np.square(_without(rdms, self.basis)).sum(axis=1, keepdims=True) / dof)
+        parts = np.maximum(rdms @ self.weights + scatter * np.linalg.norm(self.weights, axis=0), 0)
+        theirs = parts.sum(axis=1, keepdims=True)
+        # The rest of the mean counts half, as it must where it is the bias of distances without cross-validation.
+        share = 2 * theirs / (theirs + np.maximum(rdms.mean(axis=1, keepdims=True), theirs) + 1e-300)
+        share = _LEAST_SHARE + (1 - _LEAST_SHARE) * share
+        ratios = np.ones((len(rdms), self.variances.shape[1]))
+        for own in self.variances[1:]:
+            mixed = share * own + (1 - share) * self.variances[0]
+            np.fmax(ratios, np.divide(mixed[:, :1], mixed, out=np.ones_like(mixed), where=mixed > 0), out=ratios)
+        return np.sqrt(ratios)
 
 
 def _without(rows: Floats, basis: Floats) -> Floats:
