@@ -166,7 +166,7 @@ def test_the_two_hemispheres_of_an_area_are_one_region(data, patterns, tmp_path)
 
 def test_every_command_gives_what_python_does(data, series, patterns, tmp_path, monkeypatch, capsys):
     monkeypatch.setattr("voxlight.results.saving.render", lambda *parts: b"")
-    for kind in (vx.CurvesResult, vx.MapTestsResult, vx.SpatialScaleResult, vx.FieldMap):
+    for kind in (vx.CurvesResult, vx.MapTestsResult, vx.SpatialScaleResult, vx.FieldMap, vx.GratingsResult):
         monkeypatch.setattr(kind, "page", lambda self: None)
     folder = data.write(tmp_path / "data")
 
@@ -242,10 +242,16 @@ def test_every_command_gives_what_python_does(data, series, patterns, tmp_path, 
     assert "hemifield" in group.binning.tests.against.tolist()
     np.testing.assert_allclose(group.binning.curves.tau, whole.binning.curves.tau)
 
+    foreign = tmp_path / "foreign.tsv"
+    pd.DataFrame({"t": np.sign(np.cos(np.radians(data.truth.angle_deg)))}).to_csv(foreign, sep="\t", index=False)
+    stated = run("binning", *eyes, "--maps", foreign, "--by", "t", "--independent-maps", "--n-bins", 2, "--n-random", 1)
+    assert stated.curves.accuracy[stated.curves.curve == "t"].mean() > 0.65
+
     for arguments, message in [
         (["binning", *inputs], "--by is missing"),
         (["binning", *eyes, "--maps", *(f"t={path}" for path in t_maps), "--by", "t"], "these very runs"),
         (["binning", *eyes, "--dominance", tmp_path / "V1"], "these very runs"),
+        (["binning", *eyes, "--maps", foreign, "--by", "t"], "--independent-maps"),
         (["bias", *t_maps, *maps], "Give one of --radial"),
         (["spatial-scale", *inputs], "needs one retinotopy"),
         (["filtering", *inputs, "--where", "eye"], "COLUMN=VALUE"),

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -181,7 +182,7 @@ def index_biases(patterns: Patterns, biases: Sequence[Bias], rois: Any, min_r2: 
     rows, points = [], []
     for region, features in regions.items():
         own = features[known[features].all(axis=1)]
-        surrogates = Surrogates.over([each[own] for each in geometries.values()]) if len(own) >= MIN_POINTS else None
+        surrogates = surrogates_over(*(each[own] for each in geometries.values())) if len(own) >= MIN_POINTS else None
         places = geometries["field"][own] if "field" in geometries else np.full((len(own), 2), np.nan)
         for bias in biases:
             names = {"name": bias.name, "region": region}
@@ -207,6 +208,16 @@ def index_biases(patterns: Patterns, biases: Sequence[Bias], rois: Any, min_r2: 
         notes=tuple(dict.fromkeys([*getattr(source, "notes", ()), *patterns.notes, *wanted.notes, *notes])),
         settings={"kind": BIAS, "subject": subjects.pop() if len(subjects) == 1 else None, "min_r2": min_r2},
     )
+
+
+def surrogates_over(*geometries: Floats) -> Surrogates:
+    """Give random maps over some points. The last few are kept, as a region's maps all have the same points."""
+    return _surrogates(len(geometries[0]), *(each.tobytes() for each in geometries))
+
+
+@lru_cache(maxsize=4)
+def _surrogates(n_points: int, *geometries: bytes) -> Surrogates:
+    return Surrogates.over([np.frombuffer(each).reshape(n_points, -1) for each in geometries])
 
 
 def _geometries(patterns: Patterns) -> dict[str, Floats]:

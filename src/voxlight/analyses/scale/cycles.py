@@ -56,23 +56,28 @@ def plan_window(runs: list[Run], period_s: float, start_s: float, n_cycles: int 
     return Window(period_s, start_s, fitted, tr)
 
 
-def measure_delay_s(pairs: Sequence[Sequence[Sequence[Run]]], window: Window) -> float:
-    """Find the haemodynamic delay from the runs of both directions of each stimulus."""
-    volumes = np.arange(window.n_volumes)
+def fit_stimuli(
+    pairs: Sequence[Sequence[Sequence[Run]]], window: Window, delay_s: float | None
+) -> tuple[float, list[tuple[Floats, ...]]]:
+    """Give the haemodynamic delay, measured unless given, and each stimulus's amplitude, phase in cycles and coherence.
+
+    Each pair has the runs of a stimulus's forward direction, and those of the reverse.
+    """
+    every, volumes = [run for pair in pairs for runs in pair for run in runs], np.arange(window.n_volumes)
+    raw = {run: run.removed is None and has_raw_intensities(run.data, _counted(run)) for run in every}
 
     def mean(runs: Sequence[Run]) -> Complex:
-        return np.mean([_fit(run, window, window.first(run, _EXPECTED_DELAY_S), volumes) for run in runs], axis=0)
+        return np.mean([_fit(run, raw[run], window, window.first(run, _EXPECTED_DELAY_S), volumes) for run in runs], 0)
 
-    return estimate_delay_s([(mean(a), mean(b)) for a, b in pairs], window.period_s, _EXPECTED_DELAY_S)
+    if delay_s is None:
+        delay_s = estimate_delay_s([(mean(a), mean(b)) for a, b in pairs], window.period_s, _EXPECTED_DELAY_S)
+    return delay_s, [_fit_directions(forward, reverse, raw, window, delay_s) for forward, reverse in pairs]
 
 
-def fit_directions(
-    forward: Sequence[Run], reverse: Sequence[Run], window: Window, delay_s: float
+def _fit_directions(
+    forward: Sequence[Run], reverse: Sequence[Run], raw: dict[Run, bool], window: Window, delay_s: float
 ) -> tuple[Floats, ...]:
-    """Give the amplitude, phase in cycles and coherence of the mean of both directions.
-
-    The sinusoids are shifted by the delay exactly, and the residuals to the nearest volume.
-    """
+    """The sinusoids are shifted by the delay exactly, and the residuals to the nearest volume."""
     n, zero_s = window.n_volumes, window.start_s + delay_s
     origin_s = forward[0].times_s[window.first(forward[0], delay_s)] - zero_s
     residuals, means = np.zeros((n, forward[0].data.shape[1]), np.float32), []
@@ -81,18 +86,23 @@ def fit_directions(
         for run in runs:
             first = window.first(run, delay_s)
             order = (round((zero_s + sign * origin_s - run.times_s[first]) / run.tr) + sign * np.arange(n)) % n
-            total += _fit(run, window, first, order, residuals, 1 / len(runs))
+            total += _fit(run, raw[run], window, first, order, residuals, 1 / len(runs))
         means.append(total)
     left = np.einsum("tv,tv->v", residuals, residuals) / (4 * n)
     return combine_directions(means[0], means[1], left, delay_s / window.period_s)
 
 
-def _fit(run: Run, window: Window, first: int, order: Ints, residuals: Any = None, weight: float = 1) -> Complex:
+def _counted(run: Run) -> Any:
+    """Flag the volumes that are not censored, or that cleaning would not censor."""
+    return run.kept if run.removed is not None or run.outliers is None else ~run.outliers
+
+
+def _fit(
+    run: Run, is_raw: bool, window: Window, first: int, order: Ints, residuals: Any = None, weight: float = 1
+) -> Complex:
     """Give each voxel's weighted coefficient, in percent if the run is raw. Add what is left, in the order given."""
     rows, n_features = slice(first, first + len(order)), run.data.shape[1]
-    counted = run.kept if run.removed is not None or run.outliers is None else ~run.outliers
-    is_raw, fitted = run.removed is None and has_raw_intensities(run.data, counted), np.empty((n_features, 2))
-    nuisance, kept = _nuisance(run, rows, window), counted[rows]
+    nuisance, kept, fitted = _nuisance(run, rows, window), _counted(run)[rows], np.empty((n_features, 2))
     # A volume that does not count is read as one that does, which is 0 once that is subtracted.
     volumes, reference = first + np.where(kept[order], order, kept.argmax()), run.data[first + kept.argmax()]
     for columns, times_s in run.slices():

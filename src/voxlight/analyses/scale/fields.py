@@ -1,13 +1,12 @@
 """Maps of the visual field, and whether two of them are alike."""
 
 import os
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from voxlight.analyses.scale.biases import SURROGATES
+from voxlight.analyses.scale.biases import SURROGATES, surrogates_over
 from voxlight.analyses.scale.features import (
     ANGLE,
     ECCENTRICITY,
@@ -31,7 +30,7 @@ from voxlight.results.loading import load_result
 from voxlight.results.scale.fields import MAX_CELLS, RIVALRY, FieldMap
 from voxlight.results.scale.maps import CORRELATION, MapTestsResult
 from voxlight.stats.correlations import correlation_p, pearson
-from voxlight.stats.spatial import MIN_POINTS, Surrogates, torus_correlations, torus_p
+from voxlight.stats.spatial import MIN_POINTS, torus_correlations, torus_p
 
 TESTS = ("surrogates", "torus")
 _ALIASES = {"angle": ANGLE, "eccentricity": ECCENTRICITY, "left": "left_s", "right": "right_s"}
@@ -176,7 +175,7 @@ def correlate_maps(first: Any, second: Any, *, test: str = "surrogates", n_cells
         text = f"Maps were correlated on a grid, and tested, one-sided, against all {a.size:,} of its circular shifts."
         notes.append(warn("Maps", "The torus test rejects too often where maps are smooth. Prefer the default test."))
     else:
-        surrogates = _surrogates(places.tobytes())
+        surrogates = surrogates_over(places)
         p_value = (surrogates.p_value(x, y) + surrogates.p_value(y, x)) / 2
         text = f"One map was interpolated linearly at the places of the other, and they were correlated. {SURROGATES}"
     key = {"name": names[0], "region": names[1]}
@@ -194,12 +193,6 @@ def correlate_maps(first: Any, second: Any, *, test: str = "surrogates", n_cells
         notes=(*dict.fromkeys(notes), Note("method", "Maps", text)),
         settings={"kind": CORRELATION, "test": test, "n_cells": side if test == "torus" else None},
     )
-
-
-@lru_cache(maxsize=2)
-def _surrogates(places: bytes) -> Surrogates:
-    """Keep the last few, as several maps of one region have the same places."""
-    return Surrogates.over([np.frombuffer(places).reshape(-1, 2)])
 
 
 def _as_map(source: Any, name: str) -> Any:

@@ -31,9 +31,10 @@ class Resampling:
 
         if self.by_fold or (n := len(values)) < 2:
             return bootstrap_interval(values, statistic, self.n_resamples, self.seed)
-        left_out, own = statistic((values.sum(axis=0) - values) / (n - 1)), statistic(values)
+        means = np.vstack([(values.sum(axis=0) - values) / (n - 1), values, values.mean(axis=0)])
+        left_out, own, whole = np.split(statistic(means), [n, 2 * n])
         error = np.maximum(left_out.std(axis=0) * (n - 1) ** 0.5, own.std(axis=0) / (n - 1) ** 0.5)
-        return statistic(values.mean(axis=0)[None]) + np.multiply.outer(stdtrit(n - 1, [0.025, 0.975]), error)
+        return whole + np.multiply.outer(stdtrit(n - 1, [0.025, 0.975]), error)
 
     def test(self, first: Floats, second: Floats, statistic: Statistic, two_sided: bool = False) -> float:
         """Test whether a statistic of the mean row is higher for the first."""
@@ -62,8 +63,9 @@ class Resampling:
         notes = [Note("method", "Group", text)]
         if self.by_fold:
             text = (
-                "For accuracies and curves, every fold of every subject was resampled as if it were independent. Folds "
-                "share training data and subjects, so those intervals are too narrow and those p-values too small."
+                "For accuracies and curves, every fold of every subject was resampled as if it were independent. "
+                "Folds share training data and subjects, so those intervals are too narrow and those p-values too "
+                "small."
             )
             notes += [Note("method", "Group", text.partition(". ")[0] + "."), warn("Group", text)]
         elif 2 / 2**n >= ALPHA:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from voxlight.analyses.scale.cycles import Window, fit_directions, measure_delay_s, plan_window
+from voxlight.analyses.scale.cycles import Window, fit_stimuli, plan_window
 from voxlight.analyses.scale.features import ANGLE, ECCENTRICITY, HEMIFIELD, left_hemifield
 from voxlight.data.errors import InputError, positive_number, unknown
 from voxlight.data.joining import same_grid
@@ -78,11 +78,9 @@ def retinotopy(
     delay = None if delay_s is None else _number("delay_s", delay_s, -period, 2 * period)
     runs, series = _load({name: given[name] for pair in stimuli.values() for name in pair}, loading)
     window = plan_window([run for own in runs.values() for run in own], period, start, n_cycles)
-    pairs = {name: (runs[forward], runs[reverse]) for name, (forward, reverse) in stimuli.items()}
-    delay = measure_delay_s([*pairs.values()], window) if delay is None else delay
+    delay, fits = fit_stimuli([[runs[name] for name in pair] for pair in stimuli.values()], window, delay)
     columns: dict[str, Any] = {}
-    for name, pair in pairs.items():
-        amplitude, cycles, coherence = fit_directions(*pair, window, delay)
+    for name, (amplitude, cycles, coherence) in zip(stimuli, fits, strict=True):
         known = np.where(coherence >= least, cycles, np.nan)
         columns |= _places(name, known, wedge_start_deg, ring_range_deg, ring_scale)
         columns |= {f"{name}_amplitude": amplitude, f"{name}_phase_deg": 360 * cycles, f"{name}_coherence": coherence}
