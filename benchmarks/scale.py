@@ -18,6 +18,7 @@ import nibabel as nib
 import numpy as np
 import pandas as pd
 from nilearn.datasets import load_fsaverage
+from nilearn.glm import OLSModel
 from nilearn.glm.first_level import FirstLevelModel
 from nilearn.image import smooth_img
 from nilearn.surface import SurfaceImage
@@ -149,24 +150,34 @@ def maps():
 
 def retinotopy():
     """The peer fits the sinusoid to each run, for its two weights and its R²."""
-    mask, turn = nib.Nifti1Image(np.ones((64, 64, 19), np.uint8), np.eye(4)), np.arange(96) * np.pi / 8
+    for shape in (40, 40, 20), (64, 64, 19):
+        with tempfile.TemporaryDirectory() as folder:
+            retinotopy_of(shape, [f"{folder}/{name}.nii.gz" for name in "ab"])
+
+
+def retinotopy_of(shape, runs):
+    mask, turn = nib.Nifti1Image(np.ones(shape, np.uint8), np.eye(4)), np.arange(96) * np.pi / 8
     design = pd.DataFrame(np.column_stack([np.cos(turn), np.sin(turn), np.vander(scale(turn), 8)]))
-    with tempfile.TemporaryDirectory() as folder:
-        runs, rng = [f"{folder}/{name}.nii.gz" for name in "ab"], np.random.default_rng(0)
-        for run in runs:
-            nib.Nifti1Image(rng.normal(1000, 10, (*mask.shape, 96)).astype(np.int16), np.eye(4)).to_filename(run)
+    rng, weights = np.random.default_rng(0), np.eye(10)[:2]
+    for run in runs:
+        nib.Nifti1Image(rng.normal(1000, 10, (*shape, 96)).astype(np.int16), np.eye(4)).to_filename(run)
 
-        def glms():
-            model = FirstLevelModel(mask_img=mask, noise_model="ols", minimize_memory=False)
-            fits = (model.fit(run, design_matrices=design) for run in runs)
-            weights = np.eye(10)[:2]
-            return [
-                [fit.r_square_, *(fit.compute_contrast(w, output_type="effect_size") for w in weights)] for fit in fits
-            ]
+    def glms():
+        model = FirstLevelModel(mask_img=mask, noise_model="ols", minimize_memory=False)
+        fits = (model.fit(run, design_matrices=design) for run in runs)
+        return [[fit.r_square_, *(fit.compute_contrast(w, output_type="effect_size") for w in weights)] for fit in fits]
 
-        options = {"period_s": 24, "wedge_start_deg": 0, "tr": 1.5, "mask": mask}
-        ours = partial(vx.retinotopy, counterclockwise=runs[0], clockwise=runs[1], **options)
-        compare("Retinotopy, 19 slices of 64 × 64, from files", min(timed(glms) for _ in range(2)), ours, 2)
+    def bare():
+        fits = (OLSModel(design.to_numpy()).fit(each.runs[0].data) for each in series)
+        return [(fit.r_square, weights @ fit.theta) for fit in fits]
+
+    name, fit = f"Retinotopy, {np.prod(shape):,} voxels", partial(vx.retinotopy, period_s=24, wedge_start_deg=0)
+    ours = partial(fit, counterclockwise=runs[0], clockwise=runs[1], tr=1.5, mask=mask)
+    compare(f"{name}, from files", min(timed(glms) for _ in range(2)), ours, 2)
+    event = {"onset": [0], "duration": [0], "trial_type": ["wedge"]}
+    series = [vx.load_series(run, event, tr=1.5, mask=mask) for run in runs]
+    ours = partial(fit, counterclockwise=series[0], clockwise=series[1])
+    compare(f"{name}, in memory", min(timed(bare) for _ in range(2)), ours, 2)
 
 
 if __name__ == "__main__":

@@ -209,6 +209,8 @@ def biases(size, folder):
     write(folder / "t.nii", values.reshape(patterns.space.mask.shape))
 
     def ours():
+        """The places move a little, so that nothing is remembered of them."""
+        patterns.features["x_mm"] += RNG.random()
         vx.radial_bias(patterns, values, orientation_deg=0)
         vx.nasotemporal_bias(patterns, values)
         vx.map_bias(patterns, values, against="eccentricity_deg")
@@ -223,20 +225,33 @@ def biases(size, folder):
     return Work(f"3 indices of {len(values):,} voxels", ours, peer, 0.1, command)
 
 
-@analysis
-def correlate_maps(size, folder):
+def field_tables(size, folder):
     n, tables = round(430 * size), []
     for name in "first", "second":
         places = {"angle_deg": RNG.uniform(0, 360, n), "eccentricity_deg": RNG.uniform(1, 7, n)}
         tables.append(pd.DataFrame(places | {"value": RNG.normal(size=n)}))
         tables[-1].to_csv(folder / f"{name}.tsv", sep="\t", index=False)
+    return tables, f"2 maps of {n:,} places", ["correlate-maps", "first.tsv", "second.tsv", "--out", "out"]
+
+
+@step
+def correlate_maps(size, folder):
+    tables, shape, command = field_tables(size, folder)
 
     def ours():
-        maps = [vx.field_map(table) for table in tables]
-        return vx.correlate_maps(*maps), vx.correlate_maps(*maps, test="torus")
+        """The places move a little, so that nothing is remembered of them."""
+        return vx.correlate_maps(
+            *(vx.field_map(own.assign(angle_deg=own.angle_deg * (1 - RNG.random() / 1e3))) for own in tables)
+        )
+
+    return Work(shape, ours, command=command)
+
+
+@analysis
+def torus_test(size, folder):
+    tables, shape, command = field_tables(size, folder)
 
     def peer():
-        """The torus test alone."""
         grids = []
         for table in tables:
             place = table["eccentricity_deg"].to_numpy() * np.exp(1j * np.radians(table["angle_deg"].to_numpy()))
@@ -245,8 +260,7 @@ def correlate_maps(size, folder):
             both = np.isfinite(grids[0] + rolled)
             np.corrcoef(grids[0][both], rolled[both])
 
-    command = ["correlate-maps", "first.tsv", "second.tsv", "--out", "out"]
-    return Work(f"2 maps of {n:,} places, by both tests", ours, peer, command=command)
+    return Work(shape, partial(vx.correlate_maps, *tables, test="torus"), peer, command=[*command, "--test", "torus"])
 
 
 @step
@@ -269,18 +283,19 @@ def eye_dominance(size, folder):
 @analysis
 def group(size, folder):
     patterns, results = region(0.3, folder), {}
-    for subject in range(max(round(7 * size), 2)):
+    for subject in range(max(round(7 * size), 5)):
         own = replace(patterns, data=patterns.data + 0.2 * RNG.normal(size=patterns.data.shape))
         results[subject] = vx.binning_curves(own, by="angle_deg", n_random=3, n_permutations=0)
     taus = np.array([result.curves["tau"].to_numpy().reshape(2, -1) for result in results.values()])
 
     def peer():
-        """50 of the 10,000 resamples for the intervals, without the test."""
-        for means in (RNG.choice(taus, len(taus)).mean(axis=0) for _ in range(50)):
-            for tau in means:
+        """The fits of 50 swaps within subjects."""
+        for swapped in RNG.integers(2, size=(50, len(taus), 1, 1)):
+            for tau in np.where(swapped, taus[:, ::-1], taus).mean(axis=0):
                 curve_fit(lambda x, n, s, top=tau[-1]: top * expit(s * (x - n)), range(11), tau, (3, 1), maxfev=10**5)
 
-    return Work(f"Binning curves of {len(results)} subjects", partial(vx.scale_group, results), peer, 50 / 10_000)
+    share = 50 / min(2 ** len(taus), 10_001)
+    return Work(f"Binning curves of {len(results)} subjects", partial(vx.scale_group, results), peer, share)
 
 
 @step

@@ -72,10 +72,10 @@ def over_time(size, folder):
             train, tests = fold != REPEAT, data[fold == REPEAT].swapaxes(1, 2).reshape(-1, len(units))
             fit_and_test(data[train, :, time], FACE[train], tests)
 
-    ours = partial(vx.decode_over_time, pooled(rates), "face", generalize=True, n_permutations=9)
+    ours = partial(vx.decode_over_time, pooled(rates), "face", generalize=True, n_permutations=5)
     words = [*FILES, "--window-s", -0.1, 0.35, "--bin-s", 0.05, "--target", "face", "--conditions", "view", *POOL]
-    command = ["over-time", *words, "--generalize", "--n-permutations", 9, "--out", "out"]
-    return Work(f"{len(units):,} units, 9 × 9 times, 9 permutations", ours, peer, 1 / (10 * N_DRAWS), command)
+    command = ["over-time", *words, "--generalize", "--n-permutations", 5, "--out", "out"]
+    return Work(f"{len(units):,} units, 9 × 9 times, 5 permutations", ours, peer, 1 / (6 * N_DRAWS), command)
 
 
 @analysis
@@ -172,7 +172,7 @@ def tuning(size, folder):
 @analysis
 def sparseness(size, folder):
     rates = record(size, folder, 2).rates(WINDOW_S)
-    table = rates.table.merge(rates.units[["unit", "area"]]) if "area" not in rates.table else rates.table
+    table = rates.table.merge(rates.units[["unit", "area"]])
 
     def peer():
         means = table.groupby(["area", "unit", "face", "view"], observed=True)["rate"].mean()
