@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import orth
 
-from voxlight.data.errors import InputError, listing
+from voxlight.data.errors import InputError
 from voxlight.data.notes import Note, warn
 from voxlight.design.groups import Groups, crossed, is_nested, members
 from voxlight.design.layout import Layout
@@ -58,7 +58,7 @@ class NullData:
 
     def notes(self) -> list[Note]:
         """Say what the noise was, and warn of what the design hides."""
-        found = f" The data also showed {' and '.join(self.noise.found)}." * bool(self.noise.found)
+        found = f" The data also showed {', '.join(self.noise.found)}." * bool(self.noise.found)
         text = (
             "Simulated data sets kept the samples, their labels and their timing. Their noise had the covariance of "
             "the data's residuals over features, and over samples a covariance fitted by restricted maximum "
@@ -67,7 +67,7 @@ class NullData:
         notes = [Note("method", "Noise", text)]
         if hidden := [name for name in self.noise.hidden if name in (_DRIFT, _TREND)]:
             text = (
-                f"In this design, {listing(hidden)} cannot be told from the classes. The simulated data have none, "
+                f"In this design, {' or '.join(hidden)} cannot be told from the classes. The simulated data have none, "
                 "so this check cannot show the false positives that it would cause."
             )
             notes.append(warn("Noise", text))
