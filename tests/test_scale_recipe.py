@@ -237,6 +237,7 @@ def test_every_command_gives_what_python_does(data, series, patterns, tmp_path, 
     few = ["--fwhm-mm", 5, "--r2-thresholds", 0.3, "--n-random", 1, "--eye", "none"]
     whole = run("spatial-scale", *inputs, *atlas, *maps, *quick, *few, out="sub-1")
     np.testing.assert_allclose(whole.decoding.table.accuracy, expected[:6])
+    assert "which was not tested" in whole.answer.sentence
     whole.save(tmp_path / "sub-2")
     group = run("scale-group", tmp_path / "sub-1", tmp_path / "sub-2", "--pairs", "angle_deg < hemifield")
     assert "hemifield" in group.binning.tests.against.tolist()

@@ -262,6 +262,8 @@ def test_psths_and_rasters_hold_the_same_spikes():
         counts = np.histogram(own["time_s"], np.linspace(-0.5, 0.5, 5))[0]
         np.testing.assert_allclose(counts / 20 / 0.25, table["rate"][table["class"] == name])
         assert set(own["line"] // 20) == {int(name[1])}
+    with pytest.raises(vx.InputError, match="over the limit of 10,000,000"):
+        vx.psth(spikes(np.ones((1, 101, 1)), n_units=10, repeats=1), window_s=(0, 1), bin_s=1e-4)
 
 
 @pytest.mark.parametrize("names", list(NULLS)[:9], ids=lambda names: names[0])

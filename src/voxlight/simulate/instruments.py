@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -183,7 +184,7 @@ def simulate_voxels(
     shapes = np.ceil(np.array([own.size_mm for own in named.values()]) / size - 1e-9)
     starts = margin + np.cumsum([0, *(shapes[:, 1] + margin)])
     shape = int(shapes[:, 0].max() + 2 * margin), int(starts[-1]), int(shapes[:, 2].max())
-    if np.prod(shape, dtype=float) * n_runs * len(conditions) > MAX_VOXEL_VALUES:
+    if prod(shape) * n_runs * len(conditions) > MAX_VOXEL_VALUES:
         raise InputError(
             f"Voxels × patterns would be over the limit of {MAX_VOXEL_VALUES:,}. Raise voxel_size_mm, or lower n_runs."
         )

@@ -71,8 +71,8 @@ class Resampling:
         elif 2 / 2**n >= ALPHA:
             lost = "no test" if 1 / 2**n >= ALPHA else "no test between regions or features"
             text = (
-                f"With {n} subjects, p cannot fall below {1 / 2**n:.3g} one-sided or {2 / 2**n:.3g} two-sided, so {lost} "
-                f"can reach {ALPHA}. That takes 5 subjects one-sided and 6 two-sided, and more after the FDR."
+                f"With {n} subjects, p cannot fall below {1 / 2**n:.3g} one-sided or {2 / 2**n:.3g} two-sided, so "
+                f"{lost} can reach {ALPHA}. That takes 5 subjects one-sided and 6 two-sided, and more after the FDR."
             )
             notes.append(warn("Group", text))
         return notes

@@ -21,6 +21,8 @@ from voxlight.results.units.firing import AdaptationResult, PSTHResult
 from voxlight.stats.variance import compare_factors
 
 MOST_SHOWN = 12
+MAX_ROWS = 10_000_000
+"""Of units × classes × bins."""
 _N_SHOWN, _N_BINS = 3, 20
 
 
@@ -57,6 +59,8 @@ def psth(
         window_s, bin_s=_round_width(np.ptp(window) / _N_BINS) if bin_s is None else bin_s, step_s=step_s
     )
     records, names, k = rates.records, rates.units["unit"].to_numpy(), len(chosen.names)
+    if (n_rows := len(names) * k * rates.values.shape[1]) > MAX_ROWS:
+        raise InputError(f"Units × classes × bins is {n_rows:,}, over the limit of {MAX_ROWS:,}. Use wider bins.")
     by_cell = pd.DataFrame(rates.values, columns=rates.times_s).groupby(
         [records.owners, chosen.codes[records.rows.indices]]
     )

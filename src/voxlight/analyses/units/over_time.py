@@ -123,7 +123,7 @@ def _arrange(analysis: Analysis, rois: Any) -> _Cube:
 
 
 def _bins_of(columns: Floats, sets: Ints) -> Source:
-    return Source(columns, *sets.shape, lambda start, stop: Sets.of([*sets[start:stop]]))
+    return Source(columns, len(sets), sets.shape[1], lambda start, stop: Sets.of([*sets[start:stop]]))
 
 
 def _pairs_of(bins: Source) -> Source:

@@ -182,7 +182,7 @@ def _count_lost(asked: Any, usable: Any, noun: str, fewest: int) -> list[Note]:
     return [Note("method", "Features", text), Note("choice", "Features", text)] if (asked & ~usable).any() else []
 
 
-def class_means(values: Floats, groups: Groups, classes: Groups, n_classes: int) -> Floats:
+def class_means(values: Floats, groups: Ints, classes: Ints, n_classes: int) -> Floats:
     """Average rows into (n_groups, n_classes, n_columns), with NaN for a cell that has none."""
     cells, size = groups * n_classes + classes, (groups.max() + 1) * n_classes
     counts = np.bincount(cells, minlength=size)

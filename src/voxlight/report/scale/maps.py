@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
+from matplotlib.ticker import MaxNLocator
 
 from voxlight.data.space import Volume
 from voxlight.design.flattening import flatten
@@ -59,7 +60,7 @@ def draw_field(points: pd.DataFrame, unit: str, caption: str, background: Any = 
                 axes.set(xlim=(-reach, reach), ylim=(-reach, reach), aspect="equal", facecolor="#f0f2f5")
         width, height = figure.get_size_inches()
         bar = figure.add_axes((1 - 0.85 / width, 0.5 - 0.9 / height, 0.11 / width, 2 / height))
-        figure.colorbar(scale, cax=bar, label=label(unit, 34))
+        figure.colorbar(scale, cax=bar, ticks=MaxNLocator(5), label=label(unit, 34))
         return Figure(png(figure), caption + beyond(names, regions), width_of(figure))
 
 
@@ -146,6 +147,7 @@ def _draw_flat(patches: list[_Patch], overlays: Sequence[Overlay], regions: Mapp
                 for name, own in regions.items() if len(regions) > 1 else ():
                     _name_region(axes, name, patch.places[np.isin(patch.features, own)])
             bar = part.colorbar(scale, cax=part.add_axes((0.15, 0.14, 0.7, 0.025)), orientation="horizontal")
+            bar.set_ticks(MaxNLocator(5))
             bar.set_label(label(overlay.label, 44))
         return Figure(png(figure), caption, width_of(figure))
 

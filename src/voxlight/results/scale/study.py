@@ -108,17 +108,15 @@ class SpatialScaleResult(Result):
     @property
     def answer(self) -> Answer:
         """The finding in a sentence."""
-        rows, clauses = self.evidence.to_dict("records"), []
+        rows, clauses, tested = self.evidence.to_dict("records"), [], self.decoding.table["p_value"].notna().any()
+        otherwise = "was not shown to be decoded" if tested else "was decoded at {accuracy:.1%}, which was not tested"
         for row in rows:
             scale = "a coarse map is sufficient for it" if row["coarse"] else "no coarse map was shown to be sufficient"
-            found = (
-                f"is decoded at {row['accuracy']:.1%}, and {scale}" if row["decoded"] else "was not shown to be decoded"
-            )
+            found = f"is decoded at {row['accuracy']:.1%}, and {scale}" if row["decoded"] else otherwise.format_map(row)
             clauses.append(f"{'Eye of origin' if row['feature'] == 'eye' else 'Orientation'} {found}.")
         detail = (
             "The coarse maps that were sought are a radial bias for orientation, and a nasotemporal one for the eye."
         )
-        tested = self.decoding.table["p_value"].notna().any()
         verdict: Any = (
             "significant" if any(row["decoded"] for row in rows) else "not significant" if tested else "not tested"
         )
