@@ -15,7 +15,7 @@ from sklearn.preprocessing import StandardScaler, normalize
 from sklearn.svm import SVC
 
 import voxlight as vx
-from voxlight.analyses.scale.resampling import Resampling
+from voxlight.analyses.scale.resampling import GroupResampling
 from voxlight.analyses.scale.tables import Axis
 from voxlight.design.bins import bin_edges, bin_means, bin_order, residuals
 from voxlight.stats import curves
@@ -472,7 +472,7 @@ def test_the_interval_of_a_threshold_covers_with_five_subjects(middle, spread, s
         return axis.fit(means, 0.5).threshold
 
     truth = threshold(draw(50_000).mean(axis=0)[None])[0]
-    low, high = np.transpose([Resampling(False, 20, 0, ()).interval(draw(5), threshold) for _ in range(400)])
+    low, high = np.transpose([GroupResampling(False, 20, 0, ()).interval(draw(5), threshold) for _ in range(400)])
     assert 0.93 <= np.mean((low <= truth) & (truth <= high)) < 0.98
 
 

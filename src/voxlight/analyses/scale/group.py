@@ -11,7 +11,7 @@ import pandas as pd
 
 from voxlight.analyses.groups.cohort import by_subject
 from voxlight.analyses.scale.filtering import DIRECTIONS
-from voxlight.analyses.scale.resampling import Resampling
+from voxlight.analyses.scale.resampling import GroupResampling
 from voxlight.analyses.scale.tables import (
     ONE_SUBJECT,
     THRESHOLD_TESTS,
@@ -75,7 +75,7 @@ def scale_group(
     if np.shape(pairs)[1:] != (2,) and len(pairs):
         raise InputError(f"pairs is {pairs!r}. Give a list of pairs of curves, as in [('angle_deg', 'hemifield')].")
     count = whole_number("n_resamples", n_resamples, 20, MAX_PERMUTATIONS)
-    how = Resampling(resample == "folds", count, whole_number("seed", seed, 0), [(a, b) for a, b in pairs])
+    how = GroupResampling(resample == "folds", count, whole_number("seed", seed, 0), [(a, b) for a, b in pairs])
     each = by_subject(results)
     first = next(iter(each.values()))
     parts: list[Any] = [getattr(first, name, None) for name in ("binning", "removal")] + [first]
@@ -88,7 +88,7 @@ def scale_group(
     return replace(made, notes=(*made.notes, *how.notes(len(each))))
 
 
-def _combine(each: Mapping[str, Any], how: Resampling) -> Any:
+def _combine(each: Mapping[str, Any], how: GroupResampling) -> Any:
     first = next(iter(each.values()))
     for subject, result in each.items():
         if type(result) is not type(first) or type(result) not in (SpatialScaleResult, *_COMBINE):
@@ -140,12 +140,12 @@ def _rows(table: pd.DataFrame, keys: list[str], describe: Callable[[pd.DataFrame
     return pd.DataFrame(rows)
 
 
-def _mean(own: pd.DataFrame, name: str, how: Resampling) -> dict[str, Any]:
+def _mean(own: pd.DataFrame, name: str, how: GroupResampling) -> dict[str, Any]:
     low, high = how.interval(own[[name]].to_numpy(float)).ravel().clip(*_LIMITS[name])
     return {name: own[name].mean(), f"{name}_low": low, f"{name}_high": high}
 
 
-def _gratings(each: Mapping[str, GratingsResult], how: Resampling) -> tuple[dict[str, Any], list[Note]]:
+def _gratings(each: Mapping[str, GratingsResult], how: GroupResampling) -> tuple[dict[str, Any], list[Note]]:
     """Test accuracies against chance, between regions for each question, and between features in each region."""
     subjects, folds = _stack(each, "table"), _stack(each, "folds")
     units = folds.merge(subjects[["subject", *_PLACE, "n_features"]]) if how.by_fold else subjects.assign(fold=0)
@@ -165,7 +165,7 @@ def _gratings(each: Mapping[str, GratingsResult], how: Resampling) -> tuple[dict
     return tables | {"table": table}, []
 
 
-def _contrasts(units: pd.DataFrame, between: str, within: list[str], how: Resampling) -> Iterator[dict[str, Any]]:
+def _contrasts(units: pd.DataFrame, between: str, within: list[str], how: GroupResampling) -> Iterator[dict[str, Any]]:
     """Compare the accuracy above chance between each two values of a column."""
     for key, own in units.assign(above=units["accuracy"] - units["chance"]).groupby(within, sort=False):
         wide = own.pivot(index=["subject", "fold"], columns=between, values="above")
@@ -177,7 +177,7 @@ def _contrasts(units: pd.DataFrame, between: str, within: list[str], how: Resamp
                 yield names | {"n_subjects": len(both.index.unique("subject")), **difference, "p_value": p_value}
 
 
-def _map_tests(each: Mapping[str, MapTestsResult], how: Resampling) -> tuple[dict[str, Any], list[Note]]:
+def _map_tests(each: Mapping[str, MapTestsResult], how: GroupResampling) -> tuple[dict[str, Any], list[Note]]:
     """Count the subjects in whom each test is significant, and test the mean index for being above 0."""
     subjects = with_fdr(_stack(each, "table"))
 
@@ -189,7 +189,7 @@ def _map_tests(each: Mapping[str, MapTestsResult], how: Resampling) -> tuple[dic
     return {"table": table, "subjects": subjects, "points": _stack(each, "points")}, []
 
 
-def _curves(each: Mapping[str, CurvesResult], how: Resampling) -> tuple[dict[str, Any], list[Note]]:
+def _curves(each: Mapping[str, CurvesResult], how: GroupResampling) -> tuple[dict[str, Any], list[Note]]:
     settings, whole = next(iter(each.values())).settings, _stack(each, "unaltered")
     if len(asked := {tuple(own.unique()) for _, own in whole.groupby("subject")["question"]}) > 1:
         questions = listing(sorted(", ".join(own) for own in asked))
@@ -229,14 +229,19 @@ def _curves(each: Mapping[str, CurvesResult], how: Resampling) -> tuple[dict[str
     return tables, [Note("method", "Group", text), *warn_of_no_decoding(unaltered), *describe_fits(tables["fits"])]
 
 
-def _mean_curve(points: pd.DataFrame, name: str, taus: pd.DataFrame, how: Resampling) -> pd.DataFrame:
+def _mean_curve(points: pd.DataFrame, name: str, taus: pd.DataFrame, how: GroupResampling) -> pd.DataFrame:
     by_level = points[points["curve"] == name].groupby("level", as_index=False)
     low, high = how.interval(taus.to_numpy()).clip(-1, 1)
     return by_level[["n_features", "accuracy", "tau"]].mean().assign(curve=name, tau_low=low, tau_high=high)
 
 
 def _thresholds(
-    axis: Axis, taus: dict[Any, pd.DataFrame], tops: pd.DataFrame, tested: pd.DataFrame, found: bool, how: Resampling
+    axis: Axis,
+    taus: dict[Any, pd.DataFrame],
+    tops: pd.DataFrame,
+    tested: pd.DataFrame,
+    found: bool,
+    how: GroupResampling,
 ) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
     """Fit the mean curves of one question and region, and make the subjects' tests and those asked for."""
     tau_max = tops.set_index("subject")["tau"]
@@ -253,13 +258,15 @@ def _fitted(axis: Axis, field: str, only_fitted: bool, means: Floats) -> Floats:
     return np.hstack([np.where(only_fitted & (fit.outcome != FITTED), np.nan, getattr(fit, field)) for fit in fits])
 
 
-def _fit(axis: Axis, taus: Floats, found: bool, how: Resampling) -> dict[str, Any]:
+def _fit(axis: Axis, taus: Floats, found: bool, how: GroupResampling) -> dict[str, Any]:
     mean = taus.mean(axis=0)
     interval = how.interval(taus, partial(_fitted, axis, "threshold", False)).clip(*axis.places[[0, -1]])
     return axis.describe(axis.fit(mean[None, :-1], mean[-1]), mean[-1], found, interval)
 
 
-def _compare(axis: Axis, first: pd.DataFrame, second: pd.DataFrame, found: bool, how: Resampling) -> dict[str, Any]:
+def _compare(
+    axis: Axis, first: pd.DataFrame, second: pd.DataFrame, found: bool, how: GroupResampling
+) -> dict[str, Any]:
     a, b = (own.to_numpy() for own in first.align(second, join="inner"))
     test = {"tau_difference": (a - b)[:, :-1].mean()}
     if found:
@@ -268,7 +275,7 @@ def _compare(axis: Axis, first: pd.DataFrame, second: pd.DataFrame, found: bool,
     return test
 
 
-def _trend(taus: pd.DataFrame, name: str, how: Resampling) -> dict[str, Any]:
+def _trend(taus: pd.DataFrame, name: str, how: GroupResampling) -> dict[str, Any]:
     """Give the mean of the units' own correlations with width, and the usual p of the mean curve's."""
     if taus.shape[1] < MIN_LEVELS:
         return dict.fromkeys(["rho", "rho_low", "rho_high", "p_value", "p_nominal"], np.nan)

@@ -13,7 +13,7 @@ from voxlight.stats.resampling import Statistic, bootstrap_interval, pooled_test
 
 
 @dataclass(frozen=True)
-class Resampling:
+class GroupResampling:
     """The options of `scale_group`."""
 
     by_fold: bool
