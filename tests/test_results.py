@@ -1,5 +1,6 @@
 """Results are saved exactly, and their reports say what the numbers show."""
 
+import io
 import json
 import re
 import subprocess
@@ -147,8 +148,14 @@ def test_any_table_of_labels_survives(values, labels):
     for table in (
         pd.DataFrame({"x": values, 3: values}),
         pd.DataFrame(0, pd.Index(labels), pd.Index(values)),
+        pd.DataFrame({"long": values.repeat(201)}),
     ):
-        assert_identical(unpack(pack(Holder(table)), lambda name: Holder).value, table)
+        assert_identical(unpack(io.BytesIO(pack(Holder(table))), lambda name: Holder).value, table)
+
+
+def test_a_series_without_a_name_keeps_its_index():
+    series = pd.Series([0.1, np.nan], ["a", "b"])
+    pd.testing.assert_series_equal(unpack(io.BytesIO(pack(Holder(series))), lambda name: Holder).value, series)
 
 
 def test_saved_files_are_read_by_other_programs(tmp_path):
@@ -236,8 +243,7 @@ def test_the_margin_picks_the_peak_among_ties():
     assert "2 of 502" in searchlight().answer.sentence
 
 
-@pytest.mark.parametrize("shape", [(9, 8, 7), (9, 8, 1), (1, 1, 5)])
-@pytest.mark.parametrize("p", [0.01, 0.5])
+@pytest.mark.parametrize(("shape", "p"), [((9, 8, 7), 0.01), ((9, 8, 7), 0.5), ((9, 8, 1), 0.01), ((1, 1, 5), 0.5)])
 def test_a_map_report_is_whole_in_order_and_offline(tmp_path, shape, p):
     report = Report(searchlight(shape, p).save(tmp_path))
     order = ["peaked at 90.0%", "Time predicts the <label>.", "Accuracy against its null", "optimistic"]

@@ -44,7 +44,7 @@ def null_histogram(null: Scores, observed: float, chance: float, *, of: str, wid
 
 def map_histogram(accuracy: Scores, null_maps: Scores, *, width: float = 1.0) -> bytes:
     """Draw how accuracy is spread over the centres, for the true labels and for permuted ones."""
-    null = null_maps[: max(1, 1_000_000 // accuracy.size)].ravel()
+    null = null_maps[: max(1, 300_000 // accuracy.size)].ravel()
     null = null[np.isfinite(null)]
     edges = bin_edges(np.concatenate([accuracy, null]))
     with canvas(PAGE_WIDTH_IN * width, 2.8) as figure:

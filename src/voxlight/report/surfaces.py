@@ -167,11 +167,13 @@ def _look(mesh: Mesh, side: str) -> list[View]:
 
 def _smoothed(mesh: Mesh) -> NDArray[np.float64]:
     """Move vertices towards their neighbours. A finer mesh needs more steps to open its sulci as far."""
-    points, edges = mesh.vertices_mm.astype(np.float64), mesh.edges.astype(np.float64)
-    counts = edges.sum(axis=1)[:, None] + 1
+    from scipy.sparse import csr_array, eye_array
+
+    points, edges = mesh.vertices_mm.astype(np.float32), mesh.edges + eye_array(len(mesh.vertices_mm), dtype=bool)
+    means = csr_array(edges.multiply(1 / edges.sum(axis=1)[:, None]), dtype=np.float32)
     for _ in range(min(len(points) // 250, 700)):
-        points = (edges @ points + points) / counts
-    return points
+        points = means @ points
+    return points.astype(np.float64)
 
 
 @kernel

@@ -1,6 +1,9 @@
 """Read a saved result."""
 
+import hashlib
 import json
+import struct
+from io import BufferedReader
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
@@ -11,7 +14,7 @@ from voxlight.data.notes import Note
 from voxlight.data.rdms import RDMs
 from voxlight.data.space import Volume
 from voxlight.data.surface import Mesh, Structure, Surface
-from voxlight.io.output import Folder, as_folder, checksum
+from voxlight.io.output import Folder, as_folder
 from voxlight.results.archive import unpack
 from voxlight.results.saving import ARCHIVE, FORMAT_VERSION, SUMMARY, Result
 
@@ -38,19 +41,19 @@ def load_result(folder: Folder) -> Any:
     """
     path = as_folder(folder)
     summary = _summary(path)
-    content = _read(path, ARCHIVE)
-    if checksum(content) != summary.get("archive_sha256"):
-        raise InputError(
-            f"{str(path / ARCHIVE)!r} is damaged, or belongs to another result than the {SUMMARY} beside it. "
-            "Copy the whole folder again, or run the analysis again."
-        )
-    try:
-        return unpack(content, _kind)
-    except (BadZipFile, EOFError, LookupError, TypeError, ValueError) as error:
-        raise InputError(
-            f"voxlight {voxlight.__version__} cannot read {str(path / ARCHIVE)!r} ({error!r}). "
-            f"If a newer version wrote it (see {SUMMARY}), upgrade voxlight."
-        ) from error
+    with _open(path, ARCHIVE) as file:
+        if hashlib.file_digest(file, "sha256").hexdigest() != summary.get("archive_sha256"):
+            raise InputError(
+                f"{str(path / ARCHIVE)!r} is damaged, or belongs to another result than the {SUMMARY} beside it. "
+                "Copy the whole folder again, or run the analysis again."
+            )
+        try:
+            return unpack(file, _kind)
+        except (BadZipFile, EOFError, LookupError, TypeError, ValueError, struct.error) as error:
+            raise InputError(
+                f"voxlight {voxlight.__version__} cannot read {str(path / ARCHIVE)!r} ({error!r}). "
+                f"If a newer version wrote it (see {SUMMARY}), upgrade voxlight."
+            ) from error
 
 
 def _kind(name: str) -> type:
@@ -61,9 +64,9 @@ def _kind(name: str) -> type:
     return kind
 
 
-def _read(folder: Path, name: str) -> bytes:
+def _open(folder: Path, name: str) -> BufferedReader:
     try:
-        return (folder / name).read_bytes()
+        return (folder / name).open("rb")
     except OSError as error:
         raise InputError(
             f"There is no whole voxlight result in {str(folder)!r}: cannot read {name} ({error.strerror}). "
@@ -72,7 +75,8 @@ def _read(folder: Path, name: str) -> bytes:
 
 
 def _summary(folder: Path) -> dict[str, Any]:
-    content, name = _read(folder, SUMMARY), repr(str(folder / SUMMARY))
+    with _open(folder, SUMMARY) as file:
+        content, name = file.read(), repr(str(folder / SUMMARY))
     try:
         summary = json.loads(content)
     except ValueError as error:

@@ -1,6 +1,7 @@
 """The result of decoding several regions."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, ClassVar
 
 import pandas as pd
@@ -48,6 +49,10 @@ class RegionsResult(Result):
     @property
     def table(self) -> pd.DataFrame:
         """A row for each region."""
+        return self._table.copy()
+
+    @cached_property
+    def _table(self) -> pd.DataFrame:
         rows = [
             (len(each.features), each.accuracy, each.auc, each.chance, *each.null_interval, each.p_value)
             for each in self.regions.values()

@@ -18,7 +18,6 @@ from voxlight.report.wording import ALPHA, capital, counted, p_text, position, q
 from voxlight.results.peaks import list_peaks
 from voxlight.results.saving import Result
 from voxlight.results.versions import software_versions
-from voxlight.stats.peaks import best_first
 from voxlight.stats.permutation import adjust_fdr
 
 Values = NDArray[np.floating]
@@ -106,7 +105,7 @@ class ScoreResult(Result):
         rows, columns, where = [], self._columns(), self.space.describe()
         for number, name in enumerate(self.names):
             score, found = np.atleast_2d(self.score)[number], np.atleast_2d(self.significant)[number]
-            features, _, sizes = list_peaks(self.space, best_first(score, np.zeros(len(score))), found)
+            features, _, sizes = list_peaks(self.space, score, np.zeros(len(score)), found)
             own = {key: values[number * len(score) + features] for key, values in columns.items()}
             own |= {"feature": features, "cluster_size": sizes, "significant": found.any()}
             rows.append(where.iloc[features].assign(**{self.NAMED: name}, **own))

@@ -129,7 +129,7 @@ class SearchlightResult(Result):
 
         If no centre is significant, it has the 5 best of the whole map, with no cluster.
         """
-        features, cluster, size = list_peaks(self.space, best_first(self.accuracy, self.margin), self.significant)
+        features, cluster, size = list_peaks(self.space, self.accuracy, self.margin, self.significant)
         table = pd.DataFrame({"cluster": cluster, "cluster_size": size, **self._describe(features)})
         return table.assign(significant=bool(self.significant.any()))
 
@@ -156,10 +156,10 @@ class SearchlightResult(Result):
 
     def summary(self) -> dict[str, Any]:
         """Give the key numbers, which head ``summary.json``. ``n_significant`` is None without a test."""
-        order = best_first(self.accuracy, self.margin)
-        best = order[[self.significant[order].argmax()]]  # of the significant ones, if there are any
+        among = np.where(self.significant | ~self.significant.any(), self.accuracy, np.nan)
+        best = best_first(np.where(among == np.nanmax(among), among, np.nan), self.margin)[:1]
         return {
-            "n_centers": order.size,
+            "n_centers": int(np.isfinite(self.accuracy).sum()),
             "n_significant": int(self.significant.sum()) if np.isfinite(self.p_fwe).any() else None,
             "peak": {name: values.tolist()[0] for name, values in self._describe(best).items()},
         }
