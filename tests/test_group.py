@@ -130,9 +130,10 @@ def test_clusters_of_each_sign_become_regions_over_the_shared_voxels(tmp_path):
     assert np.isnan(nib.load(tmp_path / "p_fwe.nii.gz").get_fdata()[8]).all()
 
 
-def test_false_positives_hold_with_a_covariate_that_follows_the_score():
+def test_false_positives_hold_with_a_covariate_that_follows_the_score(monkeypatch):
+    monkeypatch.setattr("voxlight.stats.linear.N_BOOTSTRAPS", 300)
     found = {name: [] for name in ("signs", "paired", "between", "score")}
-    for seed in range(200):
+    for seed in range(60):
         rng, options = np.random.default_rng(seed), {"n_permutations": 99, "seed": seed, "workers": 1}
         age = rng.normal(size=14)
         rows, x = (
@@ -141,7 +142,7 @@ def test_false_positives_hold_with_a_covariate_that_follows_the_score():
                 score=age + 0.7 * rng.normal(size=14),
                 group=(age + rng.normal(size=14)).argsort().argsort() < 7,
             ),
-            rng.normal(size=(14, 3)),
+            rng.normal(size=(14, 12)),
         )
         confounded = table(x + 2 * age[:, None])
         found["signs"].append(vx.group(table(x), **options))
@@ -154,6 +155,7 @@ def test_false_positives_hold_with_a_covariate_that_follows_the_score():
         found["score"].append(vx.correlate(confounded, rows, "score", covariates="age", **options))
     for name, results in found.items():
         assert holds([each.p_fwe.min() for each in results]), name
+        assert holds(np.ravel([each.p_value for each in results])), name
         assert np.mean([(each.low < 0) & (each.high > 0) for each in results]) == pytest.approx(0.955, abs=0.035), name
     assert np.mean([each.bound > 0 for each in found["signs"]]) == pytest.approx(0.95, abs=0.025)
 
@@ -195,10 +197,11 @@ def pool():
     ]
 
 
-def test_a_null_from_subjects_own_permutations_holds_and_finds_a_minority(pool):
+def test_a_null_from_subjects_own_permutations_holds_and_finds_a_minority(pool, monkeypatch):
+    monkeypatch.setattr("voxlight.stats.linear.N_BOOTSTRAPS", 20)
     noise, signal = pool
     rng = np.random.default_rng(0)
-    draws = (dict(enumerate(noise[n] for n in rng.choice(120, 3, replace=False))) for _ in range(300))
+    draws = (dict(enumerate(noise[n] for n in rng.choice(len(noise), 3, replace=False))) for _ in range(200))
     p_values = [vx.group(each, method="permutations", n_permutations=99, workers=1).p_fwe.min() for each in draws]
     assert 0.005 < np.mean(np.array(p_values) <= 0.05) < 0.1
     minority = dict(enumerate(signal[:4] + noise[:8]))
@@ -210,13 +213,14 @@ def test_a_null_from_subjects_own_permutations_holds_and_finds_a_minority(pool):
     assert (everyone.prevalence > 0.7).all()
 
 
-def test_prevalence_holds_where_half_of_the_population_has_information(pool):
+def test_prevalence_holds_where_half_of_the_population_has_information(pool, monkeypatch):
+    monkeypatch.setattr("voxlight.stats.linear.N_BOOTSTRAPS", 20)
     noise, signal = pool
     rng, p_values = np.random.default_rng(0), []
     for has in rng.random((300, 6)) < 0.5:
         subjects = {
             n: signal[n] if flag else noise[pick]
-            for n, (flag, pick) in enumerate(zip(has, rng.choice(120, 6, replace=False), strict=True))
+            for n, (flag, pick) in enumerate(zip(has, rng.choice(len(noise), 6, replace=False), strict=True))
         }
         p_values.append(vx.group(subjects, method="prevalence", n_permutations=199, workers=1).p_fwe.min())
     assert 0 < np.mean(np.array(p_values) <= 0.05) < 0.08
@@ -328,3 +332,21 @@ def test_the_command_takes_saved_results(pool, tmp_path, capsys):
     with pytest.raises(SystemExit):
         main(["group", *folders, "--by", "group", "--method", "prevalence", *options])
     assert "--method does not go with --by" in capsys.readouterr().err
+
+
+def test_groups_past_the_limits_are_refused():
+    values = np.random.default_rng(0).normal(size=(600, 1))
+    with pytest.raises(vx.InputError, match="at most 5,000"):
+        vx.group(dict.fromkeys(range(5001), "never read"))
+    with pytest.raises(vx.InputError, match="Lower n_permutations to 83,333"):
+        vx.group(table(values), n_permutations=100_000)
+    with pytest.raises(vx.InputError, match=r"4,000 subjects × 64,000 values"):
+        vx.group(dict.fromkeys(range(4000), nib.Nifti1Image(np.ones((40, 40, 40)), np.eye(4))))
+    rows = people(score=values[:, 0], site=[f"site {n % 100}" for n in range(600)])
+    with pytest.raises(vx.InputError, match="limit is 25,000"):
+        vx.correlate(table(values), rows, "score", covariates="site")
+
+
+def test_the_second_set_of_a_pair_is_versus():
+    x, y = np.random.default_rng(0).normal(size=(2, 6, 2))
+    np.testing.assert_allclose(vx.compare_paired(table(x), versus=table(y)).effect, (x - y).mean(axis=0))

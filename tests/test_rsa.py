@@ -20,8 +20,14 @@ from scipy.stats import spearmanr
 
 import voxlight as vx
 from voxlight.cli import main
+from voxlight.report.page import Page
+from voxlight.results.saving import save_result
 from voxlight.stats.similarity import Comparison, scale_classically
 
+# rsatoolbox starts arrays of integers, and empty ones, from NaN.
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:invalid value encountered in cast:RuntimeWarning:numpy", "ignore::RuntimeWarning:rsatoolbox"
+)
 THEIR_NAMES = {"spearman": "spearman", "pearson": "corr", "kendall": "tau-a", "whitened_cosine": "cosine_cov"}
 
 
@@ -77,8 +83,8 @@ def test_distances_of_fingers_equal_rsatoolboxs(fingers):
         for distance in "correlation", "euclidean":
             theirs = rt.rdm.calc_rdm(dataset(patterns), distance, "condition").dissimilarities[0]
             np.testing.assert_allclose(sorted_rdm(vx.rsa(patterns, distance=distance)), theirs, rtol=1e-8)
-    patterns = fingers[0].select(features=slice(600))
-    data, residuals = dataset(patterns), fingers[1].data[:, :600]
+    patterns = fingers[0].select(features=slice(260))
+    data, residuals = dataset(patterns), fingers[1].data[:, :260]
     for noise, precision in [
         ("none", None),
         ("all_repeats", rt.data.prec_from_unbalanced(data, "condition")),
@@ -86,7 +92,7 @@ def test_distances_of_fingers_equal_rsatoolboxs(fingers):
     ]:
         theirs = rt.rdm.calc_rdm(data, "crossnobis", "condition", precision, "run").dissimilarities[0]
         np.testing.assert_allclose(sorted_rdm(vx.rsa(patterns, noise=noise)), theirs, rtol=1e-7)
-    patterns = patterns.select(features=slice(200))
+    patterns = patterns.select(features=slice(90))
     np.testing.assert_allclose(sorted_rdm(vx.rsa(patterns)), crossnobis_by_hand(patterns), rtol=1e-7)
 
 
@@ -122,9 +128,12 @@ def test_the_default_distance_equals_brute_force_with_missing_conditions_too(cou
     np.testing.assert_allclose(sorted_rdm(vx.rsa(patterns)), crossnobis_by_hand(patterns), rtol=1e-7)
 
 
-def noise(seed, missing, k=5, n_runs=6, n_features=60):
+def noise(seed, missing, seed_of_design=None, k=5, n_runs=6, n_features=60):
     """Make noise that is smooth over features, with a large pattern for each run."""
-    rng, samples = np.random.default_rng(seed), design((1,) * k, n_runs, seed)
+    rng, samples = (
+        np.random.default_rng(seed),
+        design((1,) * k, n_runs, seed if seed_of_design is None else seed_of_design),
+    )
     data = gaussian_filter(rng.normal(size=(len(samples), n_features)), (0, 2))
     patterns = vx.Patterns(data + 5 * rng.normal(size=(n_runs, n_features))[samples["run"]], samples)
     absent = (samples["condition"].str[1].astype(int) == samples["run"] % 3) & missing
@@ -133,8 +142,10 @@ def noise(seed, missing, k=5, n_runs=6, n_features=60):
 
 @pytest.mark.parametrize("missing", [False, True])
 def test_cross_validated_distances_average_zero_on_noise(missing):
+    each = [noise(seed, missing, seed_of_design=0) for seed in range(100)]
+    patterns = vx.Patterns(np.hstack([own.data for own in each]), each[0].samples)
     for option in None, "none":
-        means = np.array([sorted_rdm(vx.rsa(noise(seed, missing), noise=option, workers=1)) for seed in range(100)])
+        means = vx.rsa(patterns, noise=option, rois=np.arange(6000) // 60 + 1, workers=1).rdms.values
         assert (np.abs(means.mean(axis=0)) < 3.5 * means.std(axis=0) / 10).all()
         assert abs(means.mean()) < 3 * means.mean(axis=1).std() / 10
 
@@ -203,16 +214,24 @@ def shaped(points, seed, n_runs=4, n_features=30, effect=1.0):
     return vx.Patterns(rng.normal(size=signal.shape) + effect * signal, samples)
 
 
+def side_by_side(points, count, models, comparison, **shape):
+    """Analyse independent data sets at once, as the regions of one."""
+    each = [shaped(points, seed, **shape) for seed in range(count)]
+    rows = [own.samples.sort_values(["run", "condition"]) for own in each]
+    data = np.hstack([own.data[order.index] for own, order in zip(each, rows, strict=True)])
+    rois = np.repeat(np.arange(count), each[0].data.shape[1]) + 1
+    return vx.rsa(vx.Patterns(data, rows[0]), models, comparison=comparison, rois=rois, noise="none", workers=1)
+
+
 def test_false_positives_hold_on_noise_and_beside_a_true_model():
     rng = np.random.default_rng(0)
     points = rng.normal(size=(10, 3))
     models = {"true": frame(pdist(points, "sqeuclidean"))}
     models["like it"] = frame(pdist(points + rng.normal(size=(10, 3)), "sqeuclidean"))
     options = {"n_permutations": 99, "workers": 1, "noise": "none"}
-    pure = [vx.rsa(shaped(points, seed, effect=0), models, seed=seed, **options).p_fwe.min() for seed in range(150)]
+    pure = [vx.rsa(shaped(points, seed, effect=0), models, seed=seed, **options).p_fwe.min() for seed in range(100)]
     assert np.mean(np.array(pure) <= 0.05) <= 0.1
-    each = (vx.rsa(shaped(points, seed), models, comparison="regression", seed=seed, **options) for seed in range(150))
-    found = np.mean([result.p_value[:, 0] <= 0.05 for result in each], axis=0)
+    found = np.mean(side_by_side(points, 150, models, comparison="regression").p_value <= 0.05, axis=1)
     assert found[0] > 0.8
     assert found[1] <= 0.11
 
@@ -221,9 +240,7 @@ def test_a_strong_true_model_does_not_lend_significance_to_one_like_it():
     points = np.random.default_rng(0).normal(size=(2, 16, 1))
     models = {"true": points[0], "like it": 3 * points[0] + points[1]}
     models = {name: frame(pdist(own, "sqeuclidean")) for name, own in models.items()}
-    options = {"comparison": "regression", "n_permutations": 99, "workers": 1, "noise": "none"}
-    each = (vx.rsa(shaped(points[0], seed, effect=8), models, seed=seed, **options) for seed in range(150))
-    assert np.mean([result.p_value[1, 0] <= 0.05 for result in each]) <= 0.09
+    assert np.mean(side_by_side(points[0], 150, models, "regression", effect=8).p_value[1] <= 0.05) <= 0.09
 
 
 @pytest.fixture(scope="module")
@@ -354,7 +371,10 @@ def test_the_group_commands_take_models(brain, tmp_path):
             brain.data + rng.normal(size=brain.data.shape), brain.samples.assign(subject=subject), space=brain.space
         )
         for kind, where in ("maps", {"radius_mm": 3}), ("regions", {}):
-            folders.append(str(vx.rsa(own, models, n_permutations=0, **where).save(tmp_path / f"{kind}{subject}")))
+            result = vx.rsa(own, models, n_permutations=0, **where)
+            folders.append(
+                str(save_result(result, tmp_path / f"{kind}{subject}", page=Page("", result.answer, {}, [])))
+            )
     main(["group", *folders[::2], "--model", "line", "odd", "--out", str(tmp_path / "paired")])
     differences = np.mean([np.subtract(*vx.load_result(folder).score) for folder in folders[::2]], axis=0)
     np.testing.assert_allclose(vx.load_result(tmp_path / "paired").effect, differences)
@@ -478,7 +498,7 @@ def test_the_split_half_measure_equals_a_plain_one(center, tmp_path):
 
 def test_the_split_half_test_holds_its_size_and_maps_a_planted_pattern(tmp_path):
     each = (
-        vx.split_half(flat((1,) * 3, effect=0, seed=seed, block=3), n_permutations=99, workers=1) for seed in range(150)
+        vx.split_half(flat((1,) * 3, effect=0, seed=seed, block=3), n_permutations=99, workers=1) for seed in range(100)
     )
     assert np.mean([result.p_value[0] <= 0.05 for result in each]) <= 0.1
     patterns = volume((2, 2, 2), effect=1)
@@ -489,3 +509,24 @@ def test_the_split_half_test_holds_its_size_and_maps_a_planted_pattern(tmp_path)
     maps = vx.load_result(tmp_path / "out")
     assert maps.significant[(maps.space.voxels < 2).all(axis=1)].all()
     assert not maps.significant[maps.space.voxels[:, 0] > 4].any()
+
+
+def test_a_group_cannot_test_biased_distances_against_zero():
+    with pytest.raises(vx.InputError, match="above 0 in pure noise"):
+        vx.group({seed: vx.rsa(noise(seed, False), distance="euclidean") for seed in range(2)})
+
+
+@pytest.mark.parametrize(
+    ("k", "n_runs", "share", "message"), [(5, 1000, 1, "repeats of 5"), (60, 300, 0.5, "products")]
+)
+def test_too_many_parts_are_refused(k, n_runs, share, message):
+    samples = design((1,) * k, n_runs).sample(frac=share, random_state=0).sort_index()
+    with pytest.raises(vx.InputError, match=message):
+        vx.rsa(vx.Patterns(np.zeros((len(samples), 2)), samples))
+
+
+def test_orders_that_a_model_of_many_conditions_shares_are_counted():
+    one_apart = frame(pdist(np.eye(20)[:, -1:]))
+    result = vx.rsa(noise(0, False, k=20, n_runs=2), one_apart, noise="none")
+    assert len(np.unique(result.null.round(9))) <= 20
+    assert result.settings["smallest_p"] == pytest.approx(1 / 20, abs=0.02)

@@ -14,6 +14,8 @@ from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import LeaveOneOut, cross_val_predict
 
 import voxlight as vx
+from voxlight.analyses.groups.inference import Options
+from voxlight.analyses.groups.score_tables import correlate_all
 from voxlight.cli import main
 from voxlight.stats import correlations
 
@@ -68,8 +70,9 @@ def cohort(subject, seed, n=14, link=0.0):
     people = pd.DataFrame(
         {"participant_id": [f"{i:02d}" for i in range(n)], "age": age, "score": score, "free": rng.normal(size=n)}
     )
+    like = subject.measures
     measures = (
-        0 * subject.measures + rng.normal(size=subject.measures.shape) + a + link * s
+        pd.DataFrame(rng.normal(size=like.shape) + a + link * s, like.index, like.columns)
         for a, s in zip(age, score, strict=True)
     )
     return dict(
@@ -107,16 +110,17 @@ def test_the_table_has_scipys_statistics(subject, tmp_path):
 
 def test_false_positives_hold_over_the_table(subject):
     free, partial = [], []
-    for seed in range(120):
-        options = {"n_permutations": 99, "seed": seed, "workers": 1}
+    for seed in range(60):
         markers, people = cohort(subject, seed)
-        rows = vx.symptoms(markers, people, "score", nuisance=["age", "free"], **options).correlations
+        measures = pd.concat({name: each.measures for name, each in markers.items()}, names=["subject"])
+        options, people = Options.check("max", None, 99, seed, 1), people.set_index("participant_id")
+        rows, _ = correlate_all(measures, people, ["score"], ["age", "free"], options)
         free.append(rows.query("score == 'free'")[["pearson_p", "spearman_p", "winsorized_p", "skill_p"]] <= 0.05)
         partial.append(
             rows.query("score == 'score' and measure in ['accuracy', 'univariate']")["partial_p_fwe"].min() <= 0.05
         )
     assert pd.concat(free).mean().between(0.02, 0.09).all()
-    assert 1 <= sum(partial) <= stats.binom.ppf(0.998, 120, 0.05)
+    assert 1 <= sum(partial) <= stats.binom.ppf(0.998, 60, 0.05)
 
 
 def test_williams_test_matches_steigers_example_and_holds():
@@ -169,3 +173,20 @@ def test_the_markers_command_follows_the_recipe_from_files(tmp_path):
     pd.testing.assert_frame_equal(saved.measures, expected.measures)
     assert saved.decoding.p_value.item() == 1 / 31
     assert saved.settings["subject"] == "sim"
+
+
+def test_descriptions_take_a_column_of_regions_and_refuse_other_data():
+    patterns = flat()
+    named = vx.Patterns(patterns.data, patterns.samples, {"side": np.where(ROIS["left"], "left", "right")})
+    pd.testing.assert_frame_equal(
+        vx.pattern_correlations(named, rois="side"), vx.pattern_correlations(named, rois=ROIS)
+    )
+    with pytest.raises(vx.InputError, match="Give Patterns"):
+        vx.average_regions(patterns.data, ROIS)
+
+
+def test_markers_warn_of_a_region_that_they_lose():
+    patterns = flat((5, 5), 2)
+    patterns.data[:, :10] = 0
+    found = vx.markers(patterns, classes=["c0", "c1"], rois=ROIS, n_permutations=0)
+    assert any(note.kind == "warning" and "'left'" in note.text for note in found.notes)

@@ -9,7 +9,8 @@ from voxlight.analyses.groups.inference import Null, Options, infer
 from voxlight.analyses.groups.linear import Hypothesis, conclude, permute_subjects
 from voxlight.data.errors import InputError, listing, unknown
 from voxlight.data.notes import Note
-from voxlight.jit.vectors import Floats
+from voxlight.jit.compiler import kernel
+from voxlight.jit.vectors import Floats, Ints
 from voxlight.report.wording import ALPHA
 from voxlight.results.group import GroupResult
 from voxlight.results.rsa import MEAN, is_unbiased
@@ -17,6 +18,7 @@ from voxlight.stats.prevalence import prevalence_bound, prevalence_p
 
 METHODS = ("signs", "permutations", "prevalence")
 MAJORITY = 0.5
+_BLOCK = 512  # voxels at a time, so that a subject's maps stay in cache
 
 
 def group(
@@ -106,14 +108,16 @@ def _from_own_permutations(hypothesis: Hypothesis, cohort: Cohort, options: Opti
     )
     options.check_draws(len(pools))
     picks = np.array([rng.integers(len(pool), size=options.n_permutations) for pool in pools])
-    combine = np.minimum if is_prevalence else np.add
     spread = np.sqrt(np.sum([pool.var(axis=0) for pool in pools], axis=0))
     factor = np.float32(1) if is_prevalence else 1 / np.where(spread > 0, spread, np.inf)
 
-    def statistic(rows: Any) -> Floats:
-        total = pools[0][rows[0]]
-        for pool, own in zip(pools[1:], rows[1:], strict=True):
-            combine(total, pool[own], out=total)
+    starts = np.cumsum([0, *map(len, pools)])
+    stacked = np.vstack(pools)
+    pools = np.split(stacked, starts[1:-1])
+
+    def statistic(rows: Ints) -> Floats:
+        total = stacked[rows[0]]
+        _combine(stacked, rows[1:] + starts[1:-1, None], is_prevalence, total)
         return total * factor
 
     observed = statistic(np.zeros((len(pools), 1), int))[0]
@@ -143,3 +147,13 @@ def _from_own_permutations(hypothesis: Hypothesis, cohort: Cohort, options: Opti
         text += "(Stelzer et al. 2013)."
     settings = {"n_labelings": options.n_permutations, "exact": False, "smallest_p": smallest}
     return conclude(hypothesis, cohort, options, [*notes, Note("method", "Test", text)], settings, fields)
+
+
+@kernel
+def _combine(pool: Floats, rows: Ints, by_minimum: bool, out: Floats) -> None:
+    """Add each subject's row of the pool to each draw, or take their minimum."""
+    for start in range(0, out.shape[1], _BLOCK):
+        for subject, draw in np.ndindex(rows.shape):
+            source, target = pool[rows[subject, draw], start:], out[draw, start : start + _BLOCK]
+            for v in range(target.size):
+                target[v] = min(target[v], source[v]) if by_minimum else target[v] + source[v]

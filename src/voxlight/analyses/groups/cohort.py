@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import reduce
+from functools import lru_cache, reduce
 from numbers import Real
 from pathlib import Path
 from typing import Any
@@ -60,7 +60,8 @@ class Subject:
         """Whether chance was measured, or can be taken as 1/k because all runs have like class proportions."""
         if self.counts is None or self.null is None or len(self.null):
             return True
-        return bool(np.ptp((self.counts / self.counts.sum()).to_numpy(), axis=1).max() <= _SAME_SHARES)
+        counts = self.counts.to_numpy()
+        return bool(np.ptp(counts / counts.sum(axis=0), axis=1).max() <= _SAME_SHARES)
 
     def take(self, places: Any) -> "Subject":
         """Keep some values."""
@@ -198,16 +199,24 @@ def as_subject(item: Any, name: str) -> Subject:
     if isinstance(item, Mapping) and not all(isinstance(value, Real) for value in item.values()):
         item = list(item.values())  # the images of two hemispheres
     if isinstance(item, Real | Mapping | pd.Series):
-        numbers = pd.to_numeric(pd.Series({WHOLE: item} if isinstance(item, Real) else item), errors="coerce")
+        own = {WHOLE: item} if isinstance(item, Real) else item
+        cells = own.to_numpy() if isinstance(own, pd.Series) else np.fromiter(own.values(), object)
+        numbers = np.asarray(pd.to_numeric(cells, errors="coerce"), float)
         if not np.isfinite(numbers).all():
             raise InputError(
                 f"Subject {name!r} has the values {listing(numbers)}. Give finite numbers, or leave it out."
             )
-        return Subject(numbers.to_numpy(float), tuple(map(as_text, numbers.index)))
+        return Subject(numbers, _as_names(*(own.index.tolist() if isinstance(own, pd.Series) else own)))
     scan = open_image(item.to_image() if hasattr(item, "to_image") else item, f"the map of subject {name!r}")
     values = read_values(scan, scan.grid, "map")[scan.grid.mask]
     finite = np.isfinite(values)
     return Subject(values[finite].astype(float), None, scan.grid.subset(finite))
+
+
+@lru_cache(1, typed=True)
+def _as_names(*keys: Any) -> tuple[str, ...]:
+    """Spell the regions, which are mostly those of the subject before."""
+    return tuple(map(as_text, keys))
 
 
 def _of_scores(result: ScoreResult) -> Subject:
@@ -261,6 +270,8 @@ def align(subjects: dict[str, Subject]) -> Cohort:
 
 
 def _align_regions(subjects: dict[str, Subject], names: tuple[str, ...]) -> Cohort:
+    if all(each.names == names for each in subjects.values()):
+        return Cohort(subjects, names, None)
     own = {name: {region: at for at, region in enumerate(each.names or ())} for name, each in subjects.items()}
     shared = tuple(region for region in names if all(region in regions for regions in own.values()))
     lost = sorted(set().union(*own.values()).difference(shared))

@@ -12,7 +12,8 @@ from voxlight.data.tables import as_regressors, as_text, column
 from voxlight.io.participants import load_participants
 from voxlight.jit.vectors import Floats
 
-MAX_COVARIATES = 100
+MAX_COVARIATES = 25_000
+"""Of subjects × columns, which the bootstrap holds 2,000 times."""
 _WHERE = "the participants"
 
 
@@ -66,10 +67,10 @@ def covariate_matrix(table: pd.DataFrame, names: Sequence[str]) -> Floats:
     """Give centred covariates of unit size. A column of text gets an indicator for each value."""
     matrix = np.column_stack([np.empty((len(table), 0)), *(as_regressors(column(table, n, _WHERE)) for n in names)])
     matrix = matrix[:, np.ptp(matrix, axis=0) > 0]
-    if matrix.shape[1] > MAX_COVARIATES:
+    if matrix.size > MAX_COVARIATES:
         raise InputError(
-            f"Covariates {listing(names)} make {matrix.shape[1]:,} columns, and the limit is {MAX_COVARIATES}. A column "
-            "of text makes one for each value: give numbers, or fewer covariates."
+            f"Covariates {listing(names)} make {matrix.shape[1]:,} columns × {len(matrix):,} subjects, and the limit "
+            f"is {MAX_COVARIATES:,}. A column of text makes one for each value: give numbers, or fewer covariates."
         )
     return (matrix - matrix.mean(axis=0)) / matrix.std(axis=0)
 

@@ -102,21 +102,19 @@ def _correlate(values: Floats, score: Floats, name: str, options: Options) -> tu
 
 def table_one(correlations: pd.DataFrame, measures: pd.DataFrame, people: pd.DataFrame) -> pd.DataFrame:
     """Set accuracy beside the univariate measure, as the paper's Table 1 does."""
-    rows = []
-    for (region, score), own in correlations[correlations["role"] == "score"].groupby(["region", "score"], sort=False):
-        pair, own = (
-            measures.xs(region, level="region").loc[people.index[column(people, score).notna()]],
-            own.set_index("measure"),
-        )
-        row = {"region": region, "score": score, "n": len(pair)}
+    rows, found = [], correlations[correlations["role"] == "score"]
+    cells = {(row["region"], row["score"], row["measure"]): row for row in found.to_dict("records")}
+    wide = measures[["accuracy", "univariate"]].unstack("region").loc[people.index]
+    scored = {score: wide[column(people, score).notna()] for score in found["score"].unique()}
+    for region, score in dict.fromkeys(key[:2] for key in cells):
+        own = scored[score]
+        row = {"region": region, "score": score, "n": len(own)}
         for name in "accuracy", "univariate":
-            row |= {
-                f"{name}_{label}": own.loc[name, key]
-                for label, key in (("r", "pearson"), ("p", "pearson_p_t"), ("p_fwe", "pearson_p_fwe"))
-            }
-        between = stats.pearson(pair[["accuracy"]].to_numpy(), pair["univariate"].to_numpy())[0]
-        t, p = stats.williams(row["accuracy_r"], row["univariate_r"], between, len(pair))
-        rows.append(row | {"williams_t": float(t), "williams_df": len(pair) - 3, "williams_p": float(p)})
+            keys = {"r": "pearson", "p": "pearson_p_t", "p_fwe": "pearson_p_fwe"}
+            row |= {f"{name}_{label}": cells[region, score, name][key] for label, key in keys.items()}
+        between = stats.pearson(own["accuracy", region].to_numpy()[:, None], own["univariate", region].to_numpy())[0]
+        t, p = stats.williams(row["accuracy_r"], row["univariate_r"], between, len(own))
+        rows.append(row | {"williams_t": float(t), "williams_df": len(own) - 3, "williams_p": float(p)})
     return pd.DataFrame(rows)
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from voxlight.data.errors import InputError, listing, unknown
 from voxlight.data.notes import Note, warn
+from voxlight.design.groups import tabulate
 from voxlight.design.layout import Layout
 from voxlight.jit.vectors import Floats
 from voxlight.models.rsa.distances import CrossValidatedDistance, Distance, MeanDistance, count_shared_runs
@@ -24,6 +25,10 @@ _NOISES = {
     "all_repeats": f"{_SHRUNK} the repeats of each condition in all runs.",
     "none": "The noise was not normalised.",
 }
+MAX_REPEATS = 100_000_000
+"""Of parts × samples × (parts + conditions): the models of what is not noise."""
+MAX_PAIRS = 100_000_000
+"""Of parts × their different sets of conditions × pairs of conditions."""
 _UNEQUAL_COUNTS = 1.1
 
 
@@ -59,6 +64,11 @@ def choose_distance(
     if noise not in (None, *_NOISES):
         raise unknown("noise", noise, _NOISES)
     name = noise or "repeats"
+    if name == "repeats" and (size := (runs.max() + 1) * len(runs) * (runs.max() + 1 + len(names))) > MAX_REPEATS:
+        raise InputError(
+            f"Noise from the repeats of {len(names)} conditions in {runs.max() + 1:,} parts takes {size:,} values, and "
+            f"the limit is {MAX_REPEATS:,}. Give folds= a column of fewer parts, or give residuals."
+        )
     distance = make(name)  # type: ignore[arg-type]
     if not distance.has_enough_repeats:
         text = "There are too few repeats to estimate the noise. Give noise=series.residuals(), or load more runs."
@@ -82,6 +92,12 @@ def _partition(folds: str, layout: Layout, names: list[str]) -> Any:
             "column 'run', or give folds= the name of a column of independent parts."
         )
     runs = layout.levels(folds)[0]
+    present = tabulate(runs, layout.codes, (runs.max() + 1, len(names))) > 0
+    if (size := len(present) * len(np.unique(present, axis=0)) * len(names) ** 2 // 2) > MAX_PAIRS:
+        raise InputError(
+            f"{len(names)} conditions, spread over {len(present):,} values of {folds!r}, make {size:,} products, and "
+            f"the limit is {MAX_PAIRS:,}. Give folds= a column that joins them into fewer parts."
+        )
     counts = count_shared_runs(layout.codes, runs)
     np.fill_diagonal(counts, 2)
     if counts.min() < 2:

@@ -24,6 +24,7 @@ from voxlight.stats.similarity import as_squares, embed, other_models, reorder
 MAX_MODELS = 100
 MAX_VALUES = 100_000_000
 """Of models × pairs of conditions × permutations."""
+_FIRST_ROWS = 12
 
 
 def read_models(models: Any, layout: Layout, conditions: list[str], may_have_more: bool) -> RDMs:
@@ -61,17 +62,20 @@ def reorder_conditions(models: RDMs, count: int, seed: int) -> tuple[Relabeling,
     exchange = Exchange(np.arange(k), np.arange(k), np.zeros(k, np.intp), "among the conditions, in the models")
     drawn = Relabeling.draw(exchange, np.arange(k), count, seed)
     squares = as_squares(models.values)
-    kept, numbers = distinct(squares[:, order[:, None], order] for order in drawn.labelings)
+    for n_rows in _FIRST_ROWS, k:  # most orders can be told apart by their first rows
+        kept, numbers = distinct(squares[:, order[:n_rows, None], order] for order in drawn.labelings)
+        if len(kept) == len(numbers) or n_rows >= k:
+            break
     return drawn, drawn.labelings[kept].astype(np.intp), numbers
 
 
 def check_reach(models: RDMs, orders: Rows, numbers: Rows) -> tuple[float, list[Note]]:
     """Give the least p that any model can have, and warn of models that most orders leave as they are."""
-    squares, (i, j) = as_squares(models.values), np.triu_indices(orders.shape[1], 1)
-    least = [
-        float((square[orders[:, i], orders[:, j]] == values).all(axis=1)[numbers].mean())
-        for square, values in zip(squares, models.values, strict=True)
-    ]
+    least = []
+    for square in as_squares(models.values):
+        same = (square[orders[:, :1], orders] == square[0]).all(axis=1)
+        same[same] = [np.array_equal(square[order[:, None], order], square) for order in orders[same]]
+        least.append(float(same[numbers].mean()))
     blunt = [name for name, p in zip(models.names, least, strict=True) if p >= 0.05]
     text = (
         f"Models {listing(blunt)} are the same under many orders of the conditions, so their p cannot fall below "
