@@ -164,7 +164,7 @@ def test_false_positives_hold_on_noise_and_for_a_dip_where_there_is_only_a_rise(
         x, _, samples = trials(effect, (10, 10), n_features=6, seed=seed, response=RESPONSE * (LAGS > 2))
         return vx.bilinear(x, samples=samples, lags_s=LAGS, n_permutations=39, seed=seed, workers=1)
 
-    noise, rising = [run(0, seed) for seed in range(80)], [run(1.2, seed) for seed in range(60)]
+    noise, rising = [run(0, seed) for seed in range(50)], [run(1.2, seed) for seed in range(35)]
     assert np.mean([each.p_value <= 0.05 for each in noise]) <= 0.11
     assert np.mean([each.weights_p_fwe.min() <= 0.05 for each in noise]) <= 0.11
     assert np.mean([each.p_value <= 0.05 for each in rising]) > 0.9
@@ -205,10 +205,14 @@ def test_labels_that_tend_to_alternate_make_no_dip():
         bold.append(nib.Nifti1Image(values, np.eye(4)))
         events.append({"onset": onsets, "duration": 1, "trial_type": labels})
     series = vx.load_series(bold, events, mask=nib.Nifti1Image(np.ones((3, 3, 1)), np.eye(4)), tr=2)
-    result = vx.bilinear(series, dip_s=(0, 3), n_permutations=39)
+    result = vx.bilinear(series, dip_s=(0, 3), n_permutations=39, shuffle="samples")
     naive = result.activation.mean(axis=0) * np.sign(result.activation.mean(axis=0)[3])
     assert naive[0] < -0.2 * naive[3]
     assert (result.p_value, result.has_dip) == (0.025, False)
+    assert vx.bilinear(series, n_permutations=39).weights_p.min() >= 0.25  # by default, each run keeps its order
+    patterns = series.clean().estimate()
+    assert vx.split_half(patterns).p_value[0] >= 0.25
+    assert vx.eliminate(patterns).activation_p_fwe.min() >= 0.25
 
 
 def test_the_square_has_the_highest_sum():

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from voxlight.analyses import diagnosticity
-from voxlight.analyses.common import Analysis, prepare
+from voxlight.analyses.common import Analysis, prepare, safe_shuffle
 from voxlight.analyses.features import Usable, find_usable
 from voxlight.analyses.regions import read_regions
 from voxlight.data.errors import InputError, unknown, whole_number
@@ -104,6 +104,7 @@ def eliminate(
     analysis = prepare(patterns, question, model, workers, "cpu")
     if shuffle is not None and not (n_permutations or n_pattern_permutations):
         raise InputError(f"shuffle={shuffle!r} has no use without permutations. Remove it.")
+    shuffle = safe_shuffle(analysis.design.layout, shuffle, n_pattern_permutations)
     relabeling = relabel(analysis.design.layout, shuffle, n_pattern_permutations, seed, "n_pattern_permutations")
     masks, parcels = (None if each is None else read_regions(each, patterns) for each in (localizers, atlas))
     usable = find_usable(patterns.data, analysis.rows, np.arange(patterns.data.shape[1]))

@@ -10,7 +10,7 @@ import pandas as pd
 from voxlight.analyses.bilinear import windows as inputs
 from voxlight.analyses.bilinear.dip import Dip, find_dip, pattern_over_time
 from voxlight.analyses.bilinear.filters import Filters
-from voxlight.analyses.common import Analysis, prepare
+from voxlight.analyses.common import Analysis, prepare, safe_shuffle
 from voxlight.analyses.features import Usable, find_usable
 from voxlight.data.errors import InputError, listing
 from voxlight.data.notes import Note, warn
@@ -212,6 +212,7 @@ def _describe(
             [],
         )
     settings = design.settings
+    shuffle = safe_shuffle(design.layout, shuffle, settings["n_permutations"])
     relabeling = relabel(design.layout, shuffle, settings["n_permutations"], settings["seed"], "n_permutations")
     mean, error, n_left_out = full.jackknife(workers)
     p, p_fwe, n_permuted = full.test(relabeling.labelings[1:], workers)

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from voxlight.analyses.common import safe_shuffle
 from voxlight.analyses.measuring import Naming, as_patterns, check_kept, take_measure
 from voxlight.analyses.places import Where, find_places
 from voxlight.data.errors import InputError, listing
@@ -66,7 +67,7 @@ def split_half(
     patterns, count = as_patterns(patterns, centers), count_workers(workers)
     chosen = choose_classes(patterns.samples, target, classes)
     layout, names = lay_out(patterns.samples, chosen, False), chosen.text
-    sides = _split(layout, halves)
+    sides, shuffle = _split(layout, halves), safe_shuffle(layout, shuffle, n_permutations)
     drawn = relabel(layout, shuffle, n_permutations, seed, tests=[np.flatnonzero(sides)])
     labelings, numbers = merge_renamings(drawn.labelings)
     if not all(count_by_class(labelings[:, sides == side], len(names)).all() for side in (0, 1)):
