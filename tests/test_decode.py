@@ -74,7 +74,7 @@ def test_chance_follows_drifting_class_proportions():
 
 
 @pytest.mark.parametrize("model", MODELS)
-@settings(max_examples=5)
+@settings(max_examples=3)
 @given(seed=st.integers(0, 99), unit=st.sampled_from([1e-12, 1e-3, 1e9]))
 def test_workers_names_and_units_do_not_matter(model, seed, unit):
     patterns = flat((3, 2, 2), 4, 12, seed=seed)

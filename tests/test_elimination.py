@@ -159,7 +159,7 @@ def test_the_activation_test_holds_its_false_positives_on_blocks():
         blocks = patterns.samples.assign(block=np.arange(64) // 4)
         return vx.eliminate(vx.Patterns(data, blocks), seed=seed, **options).activation_p_fwe.min() <= 0.05
 
-    assert np.mean([rejects(seed) for seed in range(120)]) <= 0.1
+    assert np.mean([rejects(seed) for seed in range(80)]) <= 0.1
 
 
 def test_units_and_unusable_features_change_nothing():

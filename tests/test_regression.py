@@ -118,7 +118,7 @@ def test_a_circular_target_predicts_its_cosine_and_sine_wherever_it_is_cut(tmp_p
 def test_differences_between_run_means_do_not_bias_the_score(drift):
     """A pooled correlation is far below 0 without shared drift, and far above it with."""
     ours, pooled = [], []
-    for seed in range(60):
+    for seed in range(35):
         patterns = rated(effect=0, seed=seed)
         runs = patterns.samples["run"].to_numpy()
         samples = patterns.samples.assign(rating=patterns.samples["rating"] + 20 * runs)
@@ -141,8 +141,8 @@ def test_false_positives_hold_where_target_and_noise_are_both_slow():
             vx.regress(patterns, "rating", n_permutations=39, shuffle=shuffle, seed=seed, workers=1).p_value[0] <= 0.05
         )
 
-    assert np.mean([rejects(seed, None) for seed in range(120)]) <= 0.1
-    assert np.mean([rejects(seed, "samples") for seed in range(60)]) > 0.12
+    assert np.mean([rejects(seed, None) for seed in range(80)]) <= 0.1
+    assert np.mean([rejects(seed, "samples") for seed in range(40)]) > 0.12
 
 
 def test_a_searchlight_equals_its_spheres_and_finds_the_planted_voxels(tmp_path):

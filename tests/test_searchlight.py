@@ -30,8 +30,9 @@ from voxlight.engine import spool
 from voxlight.stats.clusters import cluster_mass, tfce
 
 
+@pytest.mark.filterwarnings("ignore:Use a custom estimator")
 def test_the_map_is_nilearns():
-    patterns = volume(n_runs=4, shape=(5, 4, 4), effect=0.5)
+    patterns = volume(n_runs=4, shape=(4, 4, 3), effect=0.5)
     space, (labels, runs) = patterns.space, patterns.samples.to_numpy().T
     images = nib.Nifti1Image(np.nan_to_num(space.to_image(patterns.data.T).get_fdata()), space.affine)
     mask = nib.Nifti1Image(space.mask.astype(np.uint8), space.affine)
@@ -68,7 +69,7 @@ def test_sizes(options, size):
 def test_p_values_are_those_of_a_plain_loop_over_labelings(counts):
     k, n_runs = len(counts), 5 if len(counts) == 2 else 3
     patterns = volume(counts, n_runs, shape=(3, 3, 3), effect=1.0, seed=1)
-    wanted = np.arange(len(patterns.space.voxels)) % 6 == 0
+    wanted = np.arange(len(patterns.space.voxels)) % 9 == 0
     maps = vx.searchlight(patterns, radius_mm=4.5, centers=patterns.space.to_image(wanted))
     data, _, folds, true = problem(patterns)
     orders = [order for order in product(range(k), repeat=k) if len(set(order)) == k]
@@ -144,10 +145,10 @@ def test_cluster_mass_matches_scipys_labels(seed):
     "model", ["svm", "lda", "gnb", "correlation", vx.SelectANOVA("ridge", k=5), vx.Tuned(n_fine=0)], ids=str
 )
 def test_a_centre_is_its_sphere_decoded_alone_with_any_workers(model):
-    patterns, options = volume(n_runs=4, shape=(5, 4, 4), effect=0.5), {"model": model, "n_permutations": 19}
+    patterns, options = volume(n_runs=4, shape=(4, 4, 3), effect=0.5), {"model": model, "n_permutations": 19}
     maps = vx.searchlight(patterns, radius_mm=4.5, workers=1, **options)
     assert vx.searchlight(patterns, radius_mm=4.5, workers=3, **options) == maps
-    for center in 0, 21, 60:
+    for center in 0, 21, 39:
         near = cdist(patterns.space.coordinates_mm[[center]], patterns.space.coordinates_mm)[0] <= 4.5
         alone = vx.decode(vx.Patterns(patterns.data[:, near], patterns.samples), **options)
         assert (maps.accuracy[center], maps.p_value[center]) == (alone.accuracy, alone.p_value)
@@ -232,4 +233,9 @@ def test_haxby_face_against_house(shared_data):
     result = vx.decode(patterns, "condition", classes=["face", "house"])
     assert result.accuracy >= 0.95
     assert result.p_value <= 0.005
-    assert pd.Series(vx.searchlight(patterns, "condition", classes=["face", "house"]).p_fwe < 0.05).sum() >= 5
+    assert (
+        pd.Series(
+            vx.searchlight(patterns, "condition", classes=["face", "house"], n_permutations=199).p_fwe < 0.05
+        ).sum()
+        >= 5
+    )

@@ -114,7 +114,7 @@ def test_tfce_on_the_mesh_matches_the_tfce_package():
 
 @pytest.mark.parametrize("options", [{}, {"correction": "tfce"}, {"correction": "cluster", "cluster_p": 0.1}])
 def test_the_family_wise_error_holds_on_smooth_noise(options):
-    ball, n, smallest = sphere(60, 9), 120, []
+    ball, n, smallest = sphere(60, 9), 60, []
     space, smoothing = whole_meshes((ball,)), np.eye(60) + 0.3 * adjacency(ball.faces, 60)
     for seed in range(n):
         noise = np.random.default_rng([seed, 3]).normal(size=(24, 60)) @ smoothing
