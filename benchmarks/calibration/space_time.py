@@ -48,7 +48,6 @@ def bilinear(rng, effect):
     result = rapid(rng, effect, effect)
     return {
         "`bilinear`, AUC": result.p_value,
-        "spatial AUC": result.spatial_p_value,
         "one weight": result.weights_p[-2],
         "weights, FWE": result.weights_p_fwe.min(),
         "pattern, FWE": result.pattern_p_fwe.min(),

@@ -73,7 +73,7 @@ class LinearTest:
         columns, y = range(design.shape[2]), self.residuals
         fits, own = [design[..., c] @ y for c in columns], design * first[..., None]
         overlaps = np.einsum("bic,bid->bcd", own, design)[..., None]
-        squares = first @ np.square(y)
+        squares = first @ np.square(y) + np.zeros_like(fits[0])  # sign flips share one row of first
         for c in columns:
             squares += fits[c] * (sum(overlaps[:, c, d] * fits[d] for d in columns) - 2 * (own[..., c] @ y))
         rest = np.square(y).sum(axis=0) - sum(np.square(fit) for fit in fits) - squares
