@@ -18,8 +18,9 @@ HEADINGS = {
     "Studies and simulation": ("study", "simulate"),
     "Results": ("results",),
 }
-# What the engine and the report call.
-INTERNAL = {"cost", "decide", "describe", "hold_out", "page", "sections", "split"}
+# What only the report calls, and the classes whose methods only the engine does.
+FOR_REPORT = {"answer", "page", "samples_section", "sections", "summary"}
+FOR_ENGINE = ("decide", "split", "hold_out")
 
 
 def on_page_markdown(markdown, page, **_):
@@ -50,13 +51,19 @@ def _entry(name, thing):
     is_made = not thing.__module__.startswith("voxlight.results") or inspect.isfunction(thing)
     parts = [f"### {name}", _signature(name, thing) if is_made and thing is not vx.InputError else "", _prose(thing)]
     parts += [f"It also has what [{base.__name__}](#{base.__name__.lower()}) has." for base in _bases(thing)]
-    for key, member in vars(thing).items() if inspect.isclass(thing) else ():
-        if key.startswith("_") or key in INTERNAL or not (inspect.isroutine(member) or isinstance(member, property)):
-            continue
-        if member.__doc__ and not getattr(member, "__module__", "voxlight").startswith("sklearn"):
+    if inspect.isclass(thing) and not any(hasattr(thing, key) for key in FOR_ENGINE):
+        for key in _members(thing):
             member, title = getattr(thing, key), f"{thing.__name__}.{key}"
             parts += [f"#### {title}", _signature(title, member) if callable(member) else "", _prose(member)]
     return "\n\n".join(parts)
+
+
+def _members(kind):
+    for key, member in vars(kind).items():
+        is_code = inspect.isroutine(member) or isinstance(member, property)
+        is_ours = not getattr(member, "__module__", "").startswith("sklearn")
+        if is_code and is_ours and member.__doc__ and not key.startswith("_") and key not in FOR_REPORT:
+            yield key
 
 
 def _signature(name, function):
@@ -71,7 +78,7 @@ def _prose(thing):
     start, *rest = re.split(r"(?m)^(\w+)\n-+\n", inspect.getdoc(thing))
     for title, body in zip(rest[::2], rest[1::2], strict=True):
         if title not in ("Examples", "Notes"):
-            body = re.sub(r"(?m)^(\w.*?)(?: : (.*))?$(?=(\n )?)", _item, body)
+            body = re.sub(r"(?m)^(\S.*?)(?: : (.*))?$(?=(\n )?)", _item, body)
         start += f"\n**{title}**\n\n{body}"
     return re.sub(r"(?m)^>>> .*(\n.+)*", "```pycon\n\\g<0>\n```", start)
 
