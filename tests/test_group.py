@@ -10,6 +10,7 @@ import tfce as tfce_package
 from cases import flat, volume
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from meshes import gifti
 from nilearn.mass_univariate import permuted_ols
 from scipy import ndimage, stats
 from scipy.io import loadmat
@@ -350,3 +351,11 @@ def test_groups_past_the_limits_are_refused():
 def test_the_second_set_of_a_pair_is_versus():
     x, y = np.random.default_rng(0).normal(size=(2, 6, 2))
     np.testing.assert_allclose(vx.compare_paired(table(x), versus=table(y)).effect, (x - y).mean(axis=0))
+
+
+def test_surface_maps_without_a_mesh_are_tested_and_saved(tmp_path):
+    values = np.random.default_rng(0).normal(size=(7, 50)) + 9 * (np.arange(50) == 3)
+    result = vx.group({subject: gifti(own, "left") for subject, own in enumerate(values)})
+    assert "at feature 3" in result.answer.sentence
+    saved = nib.load(result.save(tmp_path) / "effect.L.func.gii").agg_data()
+    np.testing.assert_allclose(saved, values.mean(axis=0), atol=1e-5)

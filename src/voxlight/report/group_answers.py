@@ -43,7 +43,7 @@ def group_answer(summary: Mapping[str, Any], settings: Mapping[str, Any]) -> Ans
     figures = f"{name_effect(settings)} was {effect} (95% interval {low} to {high}; p = {p_text(best['p_fwe'])})"
     scope = f"among {summary['n_subjects']} subjects"
     if n_tested > 1:
-        place = f"in region {quoted(best['region'])}" if noun == "region" else f"at {position(best['position_mm'])}"
+        place = _place(best)
         count = f"{summary['n_significant']:,} of " * (verdict == "significant") + counted(n_tested, noun)
         scope, figures = f"{scope}, in {count} (FWE < {ALPHA})", f"{place}, {figures}"
     lead = {"significant": "There is evidence", "not significant": "There is no evidence"}.get(
@@ -61,6 +61,12 @@ def group_answer(summary: Mapping[str, Any], settings: Mapping[str, Any]) -> Ans
     if n_tested > 1:
         detail += f" The best {noun}'s effect is inflated by having been selected."
     return Answer(verdict, f"{lead} that {what} {scope}: {figures}.", detail.strip())
+
+
+def _place(best: Mapping[str, Any]) -> str:
+    if "region" in best:
+        return f"in region {quoted(best['region'])}"
+    return f"at {position(best['position_mm'])}" if "position_mm" in best else f"at feature {best['feature']}"
 
 
 def _finding(settings: Mapping[str, Any]) -> str:

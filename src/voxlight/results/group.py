@@ -12,7 +12,7 @@ from voxlight.data.errors import InputError
 from voxlight.data.notes import Note
 from voxlight.design.neighborhoods import touching
 from voxlight.report.group_answers import CLAIMS, group_answer
-from voxlight.report.page import Answer, Page
+from voxlight.report.page import Answer, Page, Section
 from voxlight.report.wording import ALPHA, p_text
 from voxlight.results.saving import Result
 from voxlight.results.versions import software_versions
@@ -43,7 +43,7 @@ class GroupResult(Result):
     claim : str
         What a significant result shows.
     table, clusters : DataFrame
-        The first for regions and the second for maps. The other is None.
+        The first for regions and the second for maps. The other is None, as are clusters on a surface with no mesh.
     subjects : tuple of str
     values : array of shape (n_subjects, n_regions or n_voxels)
     regressor : array or None
@@ -116,7 +116,7 @@ class GroupResult(Result):
     @cached_property
     def clusters(self) -> pd.DataFrame | None:
         """A row for each cluster of significant voxels of one sign, with its size, peak and centre of mass."""
-        if self.space is None:
+        if not self._has_places:
             return None
         order, labels = self._clustered()
         table = tabulate_clusters(
@@ -153,9 +153,8 @@ class GroupResult(Result):
         best = int(
             np.lexsort((-np.abs(self.statistic) * (np.sign(self.statistic) if self._one_sided else 1), self.p_fwe))[0]
         )
-        where = (
-            {"region": self.names[best]} if self.names else {"position_mm": self.space.coordinates_mm[best].tolist()}
-        )
+        where: dict[str, Any] = {"region": self.names[best]} if self.names else {"feature": best}
+        where = {"position_mm": self.space.coordinates_mm[best].tolist()} if self._has_places else where
         return {
             "claim": self.claim,
             "n_subjects": len(self.subjects),
@@ -178,11 +177,18 @@ class GroupResult(Result):
         }
         if self.table is not None:
             body = group_sections.regions_section(self.table, self.values, self.regressor, self.settings)
+        elif not self._has_places:
+            body = Section("Map", "These maps have no mesh to be drawn on. Open the saved ones in a surface viewer.")
         else:
             body = group_sections.map_section(
                 "Map", self.space, self.effect, self.significant, self.clusters, self.settings
             )
         return Page("Group", self.answer, facts, [body, group_sections.subjects_section(self.subjects)])
+
+    @property
+    def _has_places(self) -> bool:
+        """Whether it is of maps, which if they are of vertices came with their mesh."""
+        return self.space is not None and getattr(self.space, "has_meshes", True)
 
     @property
     def _one_sided(self) -> bool:

@@ -10,7 +10,7 @@ from voxlight.analyses.groups.linear import Hypothesis, conclude, permute_subjec
 from voxlight.data.errors import InputError, listing, unknown
 from voxlight.data.notes import Note
 from voxlight.jit.compiler import kernel
-from voxlight.jit.vectors import Floats, Ints
+from voxlight.jit.vectors import LANES, Floats, Ints, aligned, load, smaller, store
 from voxlight.report.wording import ALPHA
 from voxlight.results.group import GroupResult
 from voxlight.results.rsa import MEAN, is_unbiased
@@ -18,7 +18,7 @@ from voxlight.stats.prevalence import prevalence_bound, prevalence_p
 
 METHODS = ("signs", "permutations", "prevalence")
 MAJORITY = 0.5
-_BLOCK = 512  # voxels at a time, so that a subject's maps stay in cache
+_BLOCK = 256  # voxels at a time, so that a subject's maps stay in cache
 
 
 def group(
@@ -112,13 +112,14 @@ def _from_own_permutations(hypothesis: Hypothesis, cohort: Cohort, options: Opti
     factor = np.float32(1) if is_prevalence else 1 / np.where(spread > 0, spread, np.inf)
 
     starts = np.cumsum([0, *map(len, pools)])
-    stacked = np.vstack(pools)
-    pools = np.split(stacked, starts[1:-1])
+    n_values = len(spread)
+    stacked = aligned(starts[-1], n_values)
+    pools = np.split(np.concatenate(pools, out=stacked[:, :n_values]), starts[1:-1])
 
     def statistic(rows: Ints) -> Floats:
         total = stacked[rows[0]]
         _combine(stacked, rows[1:] + starts[1:-1, None], is_prevalence, total)
-        return total * factor
+        return total[:, :n_values] * factor
 
     observed = statistic(np.zeros((len(pools), 1), int))[0]
     null = Null(observed, options.n_permutations, lambda part: statistic(picks[:, part]), False)
@@ -154,6 +155,7 @@ def _combine(pool: Floats, rows: Ints, by_minimum: bool, out: Floats) -> None:
     """Add each subject's row of the pool to each draw, or take their minimum."""
     for start in range(0, out.shape[1], _BLOCK):
         for subject, draw in np.ndindex(rows.shape):
-            source, target = pool[rows[subject, draw], start:], out[draw, start : start + _BLOCK]
-            for v in range(target.size):
-                target[v] = min(target[v], source[v]) if by_minimum else target[v] + source[v]
+            row = rows[subject, draw]
+            for at in range(start, min(start + _BLOCK, out.shape[1]), LANES):
+                before, own = load(out, draw, at), load(pool, row, at)
+                store(out, smaller(before, own) if by_minimum else before + own, draw, at)

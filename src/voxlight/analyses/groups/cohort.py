@@ -199,14 +199,16 @@ def as_subject(item: Any, name: str) -> Subject:
     if isinstance(item, Mapping) and not all(isinstance(value, Real) for value in item.values()):
         item = list(item.values())  # the images of two hemispheres
     if isinstance(item, Real | Mapping | pd.Series):
-        own = {WHOLE: item} if isinstance(item, Real) else item
-        cells = own.to_numpy() if isinstance(own, pd.Series) else np.fromiter(own.values(), object)
+        given: Any = {WHOLE: item} if isinstance(item, Real) else item
+        keys, cells = (
+            (given.index.tolist(), given.to_numpy()) if isinstance(given, pd.Series) else (given, [*given.values()])
+        )
         numbers = np.asarray(pd.to_numeric(cells, errors="coerce"), float)
         if not np.isfinite(numbers).all():
             raise InputError(
                 f"Subject {name!r} has the values {listing(numbers)}. Give finite numbers, or leave it out."
             )
-        return Subject(numbers, _as_names(*(own.index.tolist() if isinstance(own, pd.Series) else own)))
+        return Subject(numbers, _as_names(*keys))
     scan = open_image(item.to_image() if hasattr(item, "to_image") else item, f"the map of subject {name!r}")
     values = read_values(scan, scan.grid, "map")[scan.grid.mask]
     finite = np.isfinite(values)

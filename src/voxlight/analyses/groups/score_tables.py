@@ -91,7 +91,8 @@ def _correlate(values: Floats, score: Floats, name: str, options: Options) -> tu
         x, y = change(values), change(score)
         nulls[kind] = np.abs(stats.pearson(x, y[orders]))
         table |= {kind: (r := stats.pearson(x, y)), f"{kind}_p": _p(np.abs(r), nulls[kind])}
-    skill = np.array([stats.prediction_skill(x, np.vstack([score, score[orders]])) for x in values.T]).T
+    scores = np.vstack([score, score[orders]])
+    skill = np.array([stats.prediction_skill(x, scores) for x in values.T]).T
     table |= {
         "pearson_p_t": stats.correlation_p(table["pearson"], len(score) - 2),
         "skill": skill[0],
