@@ -269,3 +269,8 @@ def test_mixed_subjects_are_refused(subjects):
     ):
         with pytest.raises(vx.InputError, match=message):
             vx.shared_areas(subjects | {"99": odd})
+
+
+def test_too_many_nested_folds_are_refused():
+    with pytest.raises(vx.InputError, match="limit is 30,000,000"):
+        vx.eliminate(flat((1, 1), 300, 3), **QUICK)

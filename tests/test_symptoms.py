@@ -185,8 +185,10 @@ def test_descriptions_take_a_column_of_regions_and_refuse_other_data():
         vx.average_regions(patterns.data, ROIS)
 
 
-def test_markers_warn_of_a_region_that_they_lose():
+def test_markers_limit_their_radii_and_warn_of_a_region_that_they_lose():
     patterns = flat((5, 5), 2)
     patterns.data[:, :10] = 0
+    with pytest.raises(vx.InputError, match="limit is 20"):
+        vx.markers(patterns, classes=["c0", "c1"], rois=ROIS, radii_voxels=range(1, 22))
     found = vx.markers(patterns, classes=["c0", "c1"], rois=ROIS, n_permutations=0)
     assert any(note.kind == "warning" and "'left'" in note.text for note in found.notes)

@@ -25,6 +25,7 @@ from voxlight.results.markers import Markers
 from voxlight.results.regions import RegionsResult
 from voxlight.stats.permutation import p_against
 
+MAX_RADII = 20
 N_FOLDS, HRF_THRESHOLD, HIGH_PASS_HZ, SELECTION_P = 5, 0.8, 0.0125, 0.05
 
 
@@ -63,6 +64,8 @@ def markers(
         For `symptoms`, or for any group test.
     """
     patterns, limit = _label_volumes(data), whole_number("select_above", select_above, 1)
+    if np.size(radii_voxels) > MAX_RADII:
+        raise InputError(f"radii_voxels has {np.size(radii_voxels):,} radii, and the limit is {MAX_RADII}. Give fewer.")
     radii = [positive_number("A radius", radius) for radius in np.atleast_1d(radii_voxels).tolist()]
     options: dict[str, Any] = {"classes": classes, "folds": BlockFolds(N_FOLDS), "seed": seed, "workers": workers}
     wanted = list_regions(rois, patterns)

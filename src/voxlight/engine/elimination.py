@@ -22,6 +22,8 @@ from voxlight.models.wrappers.chain import inner_folds
 from voxlight.stats.permutation import rank_scores
 
 MAX_ELIMINATIONS = 2_000_000
+MAX_NESTED = 30_000_000
+"""Of folds × inner folds × training samples."""
 _PREPARING = Lock()
 
 
@@ -44,6 +46,7 @@ class Elimination:
     def __init__(self, model: SVM, sizes: Ints, rounds: Sequence[Round], labelings: Targets) -> None:
         self._model, self._sizes, self._labelings = model, sizes, labelings
         self._eliminator: Eliminator | None = None
+        _check_size([fold for each in rounds if each.labelings[0] == 0 for fold in each.folds], labelings)
         nests = [
             [[fold, *inner_folds(fold, labelings[each.labelings], "The nested estimate")] for fold in each.folds]
             for each in rounds
@@ -55,11 +58,6 @@ class Elimination:
             for labeling in each.labelings:
                 self._nests[labeling] += shared
         self._outer = {nest[0].training for nest in self._nests[0]}
-        if (count := len(self._needed(0)) * len(labelings)) > MAX_ELIMINATIONS:
-            raise InputError(
-                f"This takes {count:,} eliminations, and the limit is {MAX_ELIMINATIONS:,}. "
-                "Lower n_permutations, or use fewer folds."
-            )
 
     @property
     def seconds_each(self) -> float:
@@ -99,6 +97,20 @@ class Elimination:
 
     def _needed(self, labeling: int) -> list[int]:
         return sorted({use.training for nest in self._nests[labeling] for use in nest})
+
+
+def _check_size(folds: Sequence[Fold], labelings: Targets) -> None:
+    if (size := sum(len(np.unique(fold.groups)) * len(fold.train) for fold in folds)) > MAX_NESTED:
+        raise InputError(
+            f"The {len(folds):,} folds × their inner folds × training samples are {size:,}, and the limit is "
+            f"{MAX_NESTED:,}. Use fewer folds, or fewer runs."
+        )
+    nests = ([fold, *inner_folds(fold, labelings[:1], "The nested estimate")] for fold in folds)
+    if (count := len({each.train.tobytes() for nest in nests for each in nest}) * len(labelings)) > MAX_ELIMINATIONS:
+        raise InputError(
+            f"This takes {count:,} eliminations, and the limit is {MAX_ELIMINATIONS:,}. "
+            "Lower n_permutations, or use fewer folds."
+        )
 
 
 def _share(folds: Sequence[Fold]) -> tuple[list[Fold], Iterator[_Use]]:
