@@ -118,7 +118,7 @@ def _from_own_permutations(hypothesis: Hypothesis, cohort: Cohort, options: Opti
 
     def statistic(rows: Ints) -> Floats:
         total = stacked[rows[0]]
-        _combine(stacked, rows[1:] + starts[1:-1, None], is_prevalence, total)
+        _combine(stacked, rows[1:] + starts[1:-1, None], float(is_prevalence), total)
         return total[:, :n_values] * factor
 
     observed = statistic(np.zeros((len(pools), 1), int))[0]
@@ -151,11 +151,12 @@ def _from_own_permutations(hypothesis: Hypothesis, cohort: Cohort, options: Opti
 
 
 @kernel
-def _combine(pool: Floats, rows: Ints, by_minimum: bool, out: Floats) -> None:
-    """Add each subject's row of the pool to each draw, or take their minimum."""
+def _combine(pool: Floats, rows: Ints, by_minimum: float, out: Floats) -> None:
+    """Add each subject's row of the pool to each draw, or if ``by_minimum`` is 1 take their minimum."""
     for start in range(0, out.shape[1], _BLOCK):
         for subject, draw in np.ndindex(rows.shape):
             row = rows[subject, draw]
             for at in range(start, min(start + _BLOCK, out.shape[1]), LANES):
                 before, own = load(out, draw, at), load(pool, row, at)
-                store(out, smaller(before, own) if by_minimum else before + own, draw, at)
+                # A plain minimum compiles to a masked store, which takes four times as long.
+                store(out, smaller(before, own) * by_minimum + (before + own) * (1 - by_minimum), draw, at)
