@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-gpu lint bench
+.PHONY: demo test test-gpu lint docs bench calibrate
 
 demo: .venv/.base
 	$(BIN)/voxlight demo --out demo-output
@@ -21,6 +21,15 @@ lint: .venv/.dev
 # make bench PARTS="searchlights solver" runs only those.
 bench: .venv/.base
 	$(BIN)/python benchmarks/speed.py $(PARTS)
+
+# The false-positive rate and the power of every test. PARTS picks rows by a word.
+calibrate: .venv/.base
+	$(BIN)/python benchmarks/calibrate.py $(PARTS)
+
+# Runs the manual's examples, and builds it in site/.
+docs: .venv/.dev
+	$(BIN)/pytest -n auto --maxprocesses 4 docs
+	$(BIN)/mkdocs build --strict
 
 .venv/.base: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

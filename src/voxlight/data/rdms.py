@@ -119,11 +119,15 @@ def _distinct(conditions: Any, name: str) -> tuple[str, ...]:
 def _in_order_of_columns(table: pd.DataFrame, name: str) -> Any:
     """Match rows to columns by name. Rows that only have their numbers are in the columns' order."""
     rows, columns = [*map(as_text, table.index)], _distinct(table.columns, name)
-    if isinstance(table.index, pd.RangeIndex) and isinstance(table.columns, pd.RangeIndex):
-        raise InputError(f"Matrix {name!r} has only row and column numbers. Name its conditions on both axes.")
+    unnamed = [isinstance(each, pd.RangeIndex) and (each.start, each.step) == (0, 1) for each in table.axes]
+    if all(unnamed):
+        raise InputError(
+            f"Matrix {name!r} has only row and column numbers. Name its conditions on both axes, or give them to "
+            "vx.RDMs.from_matrix."
+        )
     if sorted(rows) == sorted(columns):
         return table.to_numpy()[[rows.index(each) for each in columns]]
-    if not isinstance(table.index, pd.RangeIndex):
+    if not unnamed[0]:
         raise InputError(
             f"Matrix {name!r} has the rows {listing(rows)}, but the columns {listing(columns)}. "
             "Give a row and a column for each condition."

@@ -34,8 +34,11 @@ def choose_rows(chosen: Any, table: pd.DataFrame, noun: str, name: str = "") -> 
             flags = flags > 0 if ones_and_zeros else np.isin(np.arange(n), flags)
         if flags.dtype != bool or flags.shape != (n,):
             region = "a region, such as vx.Region.from_mask(data, mask); " * (noun == "feature")
+            kind = (
+                f"an array of {flags.dtype} with shape {flags.shape}" if flags.ndim else f"one {type(chosen).__name__}"
+            )
             raise InputError(
-                f"{name} is an array of {flags.dtype} with shape {flags.shape}. Give {region}{n} true or false "
+                f"{name} is {kind}. Give {region}{n} true or false "
                 f"values; {noun} numbers from 0 to {n - 1}; or a dict from a column to its values."
             )
     if not flags.any():

@@ -11,9 +11,9 @@ from time import monotonic
 from typing import Any
 
 import cloudpickle
-from threadpoolctl import threadpool_limits
 
 import voxlight
+from voxlight.data.blas import one_blas_thread
 from voxlight.data.errors import InputError
 from voxlight.engine.progress import Progress
 from voxlight.engine.sources import Source
@@ -93,7 +93,7 @@ def _tune_worker() -> None:
     Dask has glibc give back all freed memory above 64 kB, and the page faults then take a fifth of the time. These
     are the thresholds that glibc would reach by itself.
     """
-    threadpool_limits(limits=1)
+    one_blas_thread()
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).mallopt(_M_MMAP_THRESHOLD, 32 << 20)
         ctypes.CDLL(None).mallopt(_M_TRIM_THRESHOLD, 64 << 20)

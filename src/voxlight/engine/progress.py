@@ -68,7 +68,9 @@ class Progress:
             self._write(f"{100 * self._done // self._n_steps}% done, about {left} left")
             self._due = now + (0.25 if self._redraws else max(_LOG_EVERY_S, (now - self._start) / 10))
         elif not self._announced:
-            self._announce(f"estimated time about {spell_time(self._guess_s)}, after compiling on first use")
+            self._announce(
+                f"estimated time about {spell_time(self._guess_s)}, after compiling on first use, which can take a minute"
+            )
 
     def _announce(self, text: str) -> None:
         self._announced = True

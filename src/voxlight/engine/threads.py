@@ -7,8 +7,7 @@ from contextlib import contextmanager
 from itertools import islice
 from typing import TypeVar
 
-from threadpoolctl import threadpool_limits
-
+from voxlight.data.blas import one_blas_thread
 from voxlight.engine.progress import WORKER, Progress
 from voxlight.engine.workers import Rehearsed, rehearse
 
@@ -31,7 +30,7 @@ def map_in_threads(
     pool = ThreadPoolExecutor(workers, thread_name_prefix=WORKER)
     progress = Progress(title, n_tasks, seconds / min(workers, n_tasks))
     try:
-        with progress, threadpool_limits(limits=1):
+        with progress, one_blas_thread():
             yield in_order(map(pool.submit, tasks), lambda: 3 * workers, progress)
     finally:
         pool.shutdown(wait=False, cancel_futures=True)

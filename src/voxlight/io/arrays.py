@@ -109,6 +109,9 @@ def _from_variables(
         if name not in content:
             raise unknown("variable", name, [own for own in content if not _is_numbers(content[own], 2)], str(file))
         described[key] = _vector(content[name], name, file)
+    if own_labels and not described:
+        vectors = [key for key, value in content.items() if np.shape(np.squeeze(value)) in zip(data.shape)]
+        raise _unlabelled(file, f" Its vectors of a fitting length are {listing(vectors)}." * bool(vectors))
     return data, described, None
 
 
@@ -174,16 +177,20 @@ def _samples(
     samples: TableSource | None, described: dict[str, Any], shape: tuple[int, ...], file: Path
 ) -> pd.DataFrame:
     if samples is None and not described:
-        raise InputError(
-            f"{file} has no 'condition' or 'run'. Give samples= (--samples), or name its own labels with "
-            "columns= (--columns), as in {'condition': 'labels', 'run': 'chunks'}."
-        )
+        raise _unlabelled(file)
     table = pd.DataFrame(index=range(shape[0])) if samples is None else read_samples(samples)
     for name, size in (("the table of samples", len(table)), *((repr(key), len(described[key])) for key in described)):
         if size != shape[0]:
             fix = "Add or remove transpose=True (--transpose)." if size == shape[1] else "Give one for each row."
             raise InputError(f"The matrix in {file} has shape {shape}, but {name} has {size} samples. {fix}")
     return read_samples(table.assign(**described))
+
+
+def _unlabelled(file: Path, hint: str = "") -> InputError:
+    return InputError(
+        f"{file} has no 'condition' or 'run'.{hint} Give samples= (--samples), or name its own labels, as in "
+        "columns={'condition': 'labels', 'run': 'chunks'} (--columns condition=labels run=chunks)."
+    )
 
 
 def _space(mask: ImageSource, order: str, n_features: int, file: Path) -> tuple[Volume, np.ndarray]:

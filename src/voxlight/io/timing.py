@@ -38,7 +38,7 @@ def repetition_times(scans: Sequence[Scan], tr: float | None) -> tuple[list[floa
         claims = _claims(scan, tr)
         if not claims:
             raise InputError(
-                f"{scan.name} does not record its repetition time: it has no sidecar, and its header has "
+                f"No repetition time is recorded for {scan.name}: there is no sidecar, and the header has "
                 f"{header_time(scan).step:g} without a unit of time. Give tr= (--tr) in seconds."
             )
         (origin, place, value), *others = claims

@@ -112,7 +112,7 @@ def read_study(path: str | os.PathLike[str]) -> Study:
         for name in own.needs
         if name not in steps
     ]
-    out, name = content.get("out", "derivatives/voxlight"), content.get("name", file.stem)
+    out, name = content.get("out", "derivatives/voxlight"), content.get("name", file.absolute().parent.name)
     if not isinstance(out, str) or not isinstance(name, str) or not out:
         faults.append(InputError(f"name is {name!r}, and out is {out!r}. Give each as text, in quotes."))
     refuse(faults, file)

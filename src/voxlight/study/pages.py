@@ -26,9 +26,9 @@ _QUALITY = {
     "fsnr": "fSNR",
     "n_censored": "Censored volumes",
     "n_features": "Features",
-    "n_dropped_features": "Dropped",
+    "n_dropped_features": "Dropped features",
     "n_trials": "Trials",
-    "n_dropped_trials": "Dropped",
+    "n_dropped_trials": "Dropped trials",
 }
 
 
@@ -58,7 +58,7 @@ def study_files(out: Path, study: str, jobs: Sequence[Job], faults: Mapping[Job,
     links = [f"sub-{subject}/{REPORT}" for subject in subjects]
     rows = [[f"sub-{subject}", *(_cell(entries.get(Job(name, subject))) for name in names)] for subject in subjects]
     text = "Each subject's own test, which is not corrected over subjects. A name leads to the subject's page."
-    tables = [(Section("Subjects", text, [Table(["Subject", *names], rows)]), links)]
+    tables = [(Section("Each subject", text, [Table(["Subject", *names], rows)]), links)]
     checked = (getattr(entries.get(Job(QUALITY, subject)), "summary", {}) for subject in subjects)
     quality = pd.DataFrame(checked, pd.Index([row[0] for row in rows], name="participant_id")).filter(_QUALITY)
     if len(shown := quality.dropna(axis="columns", how="all").astype(float).T):
@@ -72,7 +72,8 @@ def study_files(out: Path, study: str, jobs: Sequence[Job], faults: Mapping[Job,
         )
     firsts = {job.name: job for job in reversed(entries) if job.name != QUALITY}
     methods = [(str(job), entry.methods) for job, entry in entries.items() if firsts.get(job.name) == job]
-    groups = [entry for job, entry in entries.items() if job.subject is None]
+    lone = subjects[0] if len(subjects) == 1 else None  # who then stands in for the group
+    groups = [entry for job, entry in entries.items() if job.subject in (None, lone) and job.name != QUALITY]
     return {"quality.tsv": tsv_bytes(quality), REPORT: _fill(study, "", groups, faults, tables, methods)}
 
 

@@ -22,7 +22,8 @@ def start_study(folder: Path, file: Path) -> list[str]:
     subjects = sorted({entities(each)["sub"] for each in files})
     own = [each for each in files if entities(each)["sub"] == subjects[0] and entities(each).get("hemi") != "R"]
     label, classes = _find_classes([table for each in own if (table := dataset.events(each))])
-    data: dict[str, Any] = {"folder": Path(os.path.relpath(folder, file.parent)).as_posix()}
+    place = folder if folder.is_absolute() else Path(os.path.relpath(folder, file.parent))
+    data: dict[str, Any] = {"folder": place.as_posix()}
     data |= {key: wanted.pop(key) for key in ("task", "space") if key in wanted}
     data |= ({"select": wanted} if wanted else {}) | ({} if label == "trial_type" else {"label": label})
     data |= {"mesh": "fsaverage5"} if data.get("space") == "fsaverage5" else {}
@@ -31,7 +32,7 @@ def start_study(folder: Path, file: Path) -> list[str]:
     is_standard = data.get("space", "").startswith(("MNI", "fs"))
     tables = [
         (
-            "Each table is a call of the Python API, and takes its options. See docs/studies.md.",
+            "Each table is a call of the Python API, and takes its options, as help(vx.decode) lists them.",
             "",
             {"name": Path(os.path.abspath(folder)).name, "out": "derivatives/voxlight"},
         ),
