@@ -157,7 +157,7 @@ def _decode_regions(analysis: Analysis, usable: Usable, places: list[Ints]) -> t
             each.append(null | _describe(analysis, details))
     record, results = analysis.record(usable, n_unconverged, []), []
     extras = zip(each, _transfer(analysis, source), _explain(analysis, source), strict=True)
-    for s, (own, transfer, (weights, activation)) in enumerate(extras):
+    for s, (own, transfer, maps) in enumerate(extras):
         result = DecodingResult(
             accuracy=float(tally.observed[s]),
             chance=float(tally.chance[s]),
@@ -166,8 +166,7 @@ def _decode_regions(analysis: Analysis, usable: Usable, places: list[Ints]) -> t
             features=usable.features[places[s]],
             n_features=analysis.patterns.data.shape[1],
             space=analysis.patterns.space,
-            feature_weights=weights,
-            feature_activation=activation,
+            **maps,
             **own,
             **record | {"settings": record["settings"] | {"n_features": len(places[s])}},
         )
@@ -249,15 +248,21 @@ def _transfer(analysis: Analysis, source: Source) -> list[pd.DataFrame | None]:
     return [pd.DataFrame(matrix, pd.Index(names, name="train"), pd.Index(names, name="test")) for matrix in matrices]
 
 
-def _explain(analysis: Analysis, source: Source) -> list[tuple[Floats | None, Floats | None]]:
+def _explain(analysis: Analysis, source: Source) -> list[dict[str, Any]]:
     """Fit each region on all samples, for its weights and activation patterns."""
     if not is_linear(analysis.model) or isinstance(analysis, PooledAnalysis):
-        return [(None, None)] * source.n_sets
+        return [{}] * source.n_sets
     layout, n = analysis.design.layout, len(analysis.rows)
     groups = inner_groups(layout, np.arange(n))
 
-    def fit(s: int) -> tuple[Floats, Floats]:
-        return explain(analysis.model, source.take(s, s + 1)[0], groups, analysis.design.labelings[:1])
+    def fit(s: int) -> dict[str, Any]:
+        data = source.take(s, s + 1)[0]
+        weights, activation = explain(analysis.model, data, groups, analysis.design.labelings[:1])
+        return {
+            "feature_weights": weights,
+            "feature_activation": activation,
+            "feature_deviation": data.std(axis=0)[None],
+        }
 
     tasks = (partial(fit, s) for s in range(source.n_sets))
     seconds = 4e-10 * source.n_sets * n * source.typical_size * min(n, source.typical_size)

@@ -80,7 +80,8 @@ def check_mask(patterns: Patterns, mask: Any, name: str) -> Patterns:
 
 def keep_usable(regions: dict[str, Ints], usable: Ints) -> tuple[dict[str, Ints], list[Note]]:
     """Give each region as places among the usable features, and drop regions that have none."""
-    places = {name: np.searchsorted(usable, own[np.isin(own, usable, kind="table")]) for name, own in regions.items()}
+    each = ((name, own, np.searchsorted(usable[:-1], own)) for name, own in regions.items())
+    places = {name: near[usable[near] == own] if len(usable) else near[:0] for name, own, near in each}
     empty = [name for name, own in places.items() if not len(own)]
     notes = [warn("Regions", f"Regions {listing(empty)} have no usable feature, and were left out.")] if empty else []
     return {name: own for name, own in places.items() if len(own)}, [*getattr(regions, "notes", ()), *notes]

@@ -49,8 +49,6 @@ class Regions:
             raise InputError("Both --rois and --atlas are given. Give one of them.")
         if len(self.atlas or ()) > 2:
             raise InputError("--atlas takes one file, or one for each hemisphere. Give masks to --rois.")
-        if self.rois and len(self.rois) == 1 and self.rois[0].name == str(self.rois[0]) and not self.rois[0].suffix:
-            return {"rois": str(self.rois[0])}
         if self.atlas and len(self.atlas) == 2:
             from voxlight.io.atlases import AtlasFiles
 

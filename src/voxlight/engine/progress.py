@@ -69,7 +69,7 @@ class Progress:
             self._due = now + (0.25 if self._redraws else max(_LOG_EVERY_S, (now - self._start) / 10))
         elif not self._announced:
             self._announce(
-                f"estimated time about {spell_time(self._guess_s)}, after compiling on first use, which can take a minute"
+                f"estimated time about {spell_time(self._guess_s)}, after up to a minute of compiling on first use"
             )
 
     def _announce(self, text: str) -> None:

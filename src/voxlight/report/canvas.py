@@ -1,19 +1,15 @@
 """A blank figure in the report's style."""
 
 import io
-import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 from warnings import catch_warnings, filterwarnings
 
-import numpy as np
-from isal import isal_zlib
 from matplotlib import style
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
-from numpy.typing import NDArray
 
 from voxlight.report.figure_tables import tabulate_figure, tabulate_map
 
@@ -64,7 +60,9 @@ def exporting() -> Iterator[None]:
 
 def png(figure: Figure, values: Any = None) -> bytes:
     """Render a figure, inside its `canvas` block. A map gives its ``values``, as its pixels hold only colours."""
-    image = _encode(_pixels(figure))
+    file = io.BytesIO()  # savefig would draw twice
+    FigureCanvasAgg(figure).print_png(file, metadata={"Software": None}, pil_kwargs={"compress_level": 2})
+    image = file.getvalue()
     if not _EXPORTING.get():
         return image
     vector = io.BytesIO()
@@ -73,24 +71,3 @@ def png(figure: Figure, values: Any = None) -> bytes:
     drawing = Drawing(image)
     drawing.svg, drawing.table = vector.getvalue(), tabulate_figure(figure) if values is None else tabulate_map(values)
     return drawing
-
-
-def _pixels(figure: Figure) -> NDArray[np.uint8]:
-    """Draw once, where ``savefig`` draws twice."""
-    renderer = FigureCanvasAgg(figure)
-    renderer.draw()
-    return np.asarray(renderer.buffer_rgba())
-
-
-def _encode(pixels: NDArray[np.uint8]) -> bytes:
-    """Write RGBA pixels as a PNG, each row less the one above (filter 2). Pillow takes ten times as long."""
-    height, width, _ = pixels.shape
-    rows = np.insert(pixels.reshape(height, -1), 0, 2, axis=1)
-    rows[1:, 1:] -= pixels.reshape(height, -1)[:-1]
-    chunks = (
-        b"IHDR" + struct.pack(">2I5B", width, height, 8, 6, 0, 0, 0),
-        b"IDAT" + isal_zlib.compress(rows.data),
-        b"IEND",
-    )
-    framed = (struct.pack(">I", len(each) - 4) + each + struct.pack(">I", isal_zlib.crc32(each)) for each in chunks)
-    return b"\x89PNG\r\n\x1a\n" + b"".join(framed)

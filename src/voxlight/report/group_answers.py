@@ -41,6 +41,8 @@ def group_answer(summary: Mapping[str, Any], settings: Mapping[str, Any]) -> Ans
     verdict, what = verdict_of(best["p_fwe"], settings["smallest_p"]), _finding(settings)
     low, effect, high = (spell_effect(best[name], settings) for name in ("low", "effect", "high"))
     figures = f"{name_effect(settings)} was {effect} (95% interval {low} to {high}; p = {p_text(best['p_fwe'])})"
+    if settings["test"] == "prevalence":
+        figures = f"the mean {figures.replace('; p =', '; by the lowest subject, p =')}"
     scope = f"among {summary['n_subjects']} subjects"
     if n_tested > 1:
         place = _place(best)
@@ -78,7 +80,7 @@ def _finding(settings: Mapping[str, Any]) -> str:
     if test == "correlation":
         return f"{measure} correlates with {quoted(settings['score'])}"
     if test == "prevalence":
-        return "most people carry information, going by the lowest accuracy"
+        return "most people carry information"
     return "accuracy is above chance" if settings["is_accuracy"] else "the mean is above 0"
 
 

@@ -98,16 +98,22 @@ def _thresholded(
     return [draw_slices(view.through(peaks[0]), overlay, f"{subject}, cut through the best one."), montage]
 
 
-def weights_section(space: Space, weights: Scores, activation: Scores, classes: Sequence[str]) -> Section:
-    """Show the activation pattern beside the weights: signed for two classes, or else their size over classes."""
-    signed = weights.ndim == 1
+def weights_section(
+    space: Space, weights: Scores, activation: Scores, deviation: Scores | None, classes: Sequence[str]
+) -> Section:
+    """Show the activation pattern beside the weights: signed for two classes, or else their size over classes.
+
+    In the data's units the noisiest voxels would stand out, so it is divided by each feature's deviation if known.
+    """
+    signed, unit = weights.ndim == 1, "data units" if deviation is None else "SDs"
+    activation = activation if deviation is None else activation / deviation
     if not signed:
         weights, activation = (np.sqrt(np.square(values).mean(axis=0)) for values in (weights, activation))
     figures, strongest = [], np.nanargmax(np.abs(activation), keepdims=True)
     for values, label, caption in (
         (
             activation,
-            "Activation (data units per unit of score)",
+            f"Activation ({unit} per unit of score)",
             "Activation pattern: how each feature varies with the decoder's score.",
         ),
         (weights, "Weight", "Weights: what the decoder uses, which includes features that only cancel noise."),

@@ -164,6 +164,9 @@ def anatomy_section(
                 add_title(axes, f"{plane.sides[0]}    {plane.title}    {plane.sides[1]}", x, y + size[1] / 2)
         handles = [Patch(color=color) for color in COLORS[: len(shown)]]
         figure.legend(handles, [label(name) for name in shown], loc="lower center", ncols=min(len(shown), 4))
+        numbers = np.select(list(shown.values()), np.arange(1.0, len(shown) + 1), np.nan)
         return Section(
-            "Regions", text, [Figure(png(figure), f"The first {_MOST_REGIONS}." * (len(regions) > _MOST_REGIONS))]
+            "Regions",
+            text,
+            [Figure(png(figure, numbers), f"The first {_MOST_REGIONS}." * (len(regions) > _MOST_REGIONS))],
         )

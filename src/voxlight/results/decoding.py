@@ -96,6 +96,7 @@ class DecodingResult(Result):
     transfer: pd.DataFrame | None = None
     feature_weights: NDArray[np.floating] | None = None
     feature_activation: NDArray[np.floating] | None = None
+    feature_deviation: NDArray[np.floating] | None = None
     classes: tuple[str, ...]
     counts: pd.DataFrame
     notes: tuple[Note, ...]
@@ -201,7 +202,8 @@ class DecodingResult(Result):
             and self.weights is not None
             and self.activation is not None
         ):
-            body.append(map_sections.weights_section(self.space, self.weights, self.activation, self.classes))
+            maps = self.weights, self.activation, self._spread(self.feature_deviation)
+            body.append(map_sections.weights_section(self.space, *maps, self.classes))
         return Page("Decoding", self.answer, facts, [*body, self.samples_section()])
 
     def samples_section(self) -> Section:

@@ -70,6 +70,11 @@ def group(
     notes.append(Note("method", "Group", f"{cohort.measure} was tested against 0 in {len(cohort.subjects)} subjects."))
     if method != "signs":
         return _from_own_permutations(hypothesis, cohort, options, notes)
+    if cohort.is_accuracy:
+        text = (
+            'Signs were flipped, which tests whether some people carry information. For most, use method="prevalence".'
+        )
+        notes.append(Note("choice", "Group", text))
     return permute_subjects(hypothesis, cohort, options, notes, {})
 
 

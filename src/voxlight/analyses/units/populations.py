@@ -255,6 +255,10 @@ def list_regions(rois: Any, patterns: Patterns) -> dict[str, Ints]:
     features = patterns.features
     if rois is None:
         return {"all": np.arange(len(features))}
+    if isinstance(rois, list | tuple) and len(rois) == 1 and isinstance(rois[0], str | Path):
+        rois = (
+            str(rois[0]) if str(rois[0]) in features or not Path(rois[0]).suffix else rois
+        )  # as --rois gives a column
     if not isinstance(rois, str) or (rois not in features and Path(rois).suffix):
         return read_regions(rois, patterns)
     values = column(features, rois, "the units" if "unit" in features else "the features")
