@@ -127,7 +127,7 @@ def symptoms(rng, effect):
     each = {n: replace(template, measures=columns * 0 + own) for n, own in enumerate(values)}
     people = {"subject": range(12), "score": score, "motion": score / 2 + rng.normal(size=12)}
     result = vx.symptoms(each, people, "score", nuisance="motion", **permuting(rng))
-    table = result.correlations.query("role == 'score'")
+    table = result.correlations.query("role == 'score' and measure != 'within 0'")  # that is a family of its own
     one = {"pearson_p": "`symptoms`, Pearson", "pearson_p_t": "by its t", "spearman_p": "Spearman"}
     one |= {"winsorized_p": "Winsorized", "partial_p": "partial", "skill_p": "prediction"}
     return {name: table[column].iloc[0] for column, name in one.items()} | {

@@ -74,7 +74,7 @@ def binning_and_removal(rng, effect):
 
 @case(0.5)
 def filtering(rng, effect):
-    """Smooth noise in 48 voxels; a fine pattern."""
+    """Smooth noise in 48 voxels; a fine pattern, which only a low pass loses."""
     data = sheet("fine", seed(rng), strength=effect, n_runs=3)
     tests = vx.filter_curves(data, fwhm_mm=(2.2, 5, 9, 13, 17, 25), **permuting(rng, 19)).tests
     return {

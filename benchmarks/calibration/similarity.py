@@ -77,7 +77,7 @@ def regression(rng, effect):
     samples, found = shuffled(rng, [[1] * K] * 4), {}
     targets = {
         "`regress`": (rng.normal(size=32) + samples["run"], {}),
-        "a slow target": (lfilter([1], [1, -0.7], rng.normal(size=32)), {}),
+        "a target that is slow within runs": (lfilter([1], [1, -0.7], rng.normal(size=(4, 18)))[:, 10:].ravel(), {}),
         "circular, searchlight, FWE": (22.5 * samples["condition"], {"period": 180, "radius_mm": 3}),
     }
     for name, (values, options) in targets.items():

@@ -37,28 +37,28 @@ def rapid(rng, effect):
     return {"`decode`": vx.decode(estimated(rng, tables, effect), **permuting(rng)).p_value}
 
 
-def in_turn(rng, effect, spacing_s, n_pairs):
-    orders = (np.tile(rng.permutation(["a", "b"]), n_pairs) for _ in range(6))
-    return estimated(rng, [events(spacing_s * np.arange(1, 2 * n_pairs + 1), 1, own) for own in orders], effect)
+def in_turn(rng, onsets_s):
+    return [events(onsets_s, 1, np.tile(rng.permutation(["a", "b"]), len(onsets_s) // 2)) for _ in range(6)]
 
 
 @case(0.4)
 def alternating(rng, effect):
     """Two classes that alternate, 8 s apart, in 6 runs that begin with either, by one GLM."""
-    data = in_turn(rng, effect, 8, 4)
+    data = estimated(rng, in_turn(rng, 8 * np.arange(1, 9)), effect)
     return {
         "`decode`": vx.decode(data, **permuting(rng)).p_value,
         '`shuffle="classes"`': vx.decode(data, shuffle="classes", **permuting(rng, 63)).p_value,
     }
 
 
-@case(1.2)
+@case(0.6)
 def fast_alternation(rng, effect):
-    """The same, 4 s apart, where the default renames the classes."""
-    data = in_turn(rng, effect, 4, 6)
+    """The same, 4 s apart in noise with no autocorrelation, where the default renames the classes."""
+    tables, noises = in_turn(rng, 10 + 4 * np.arange(20)), [0.2 * smooth_noise(rng, 58) for _ in range(6)]
+    data = responding(rng, tables, noises, effect).clean().estimate()
     return {
         "`decode`": vx.decode(data, **permuting(rng, 63)).p_value,
-        '`shuffle="samples"`': other(vx.decode(data, shuffle="samples", **permuting(rng)).p_value),
+        '`shuffle="samples"`': other(vx.decode(data, shuffle="samples", **permuting(rng, 19)).p_value),
     }
 
 

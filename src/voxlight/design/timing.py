@@ -10,7 +10,7 @@ from voxlight.design.permutations import Exchange
 
 _DRAWS = 999
 _ALPHA = 0.005  # for each of two statistics
-_CLOSE_S = 7.0  # closer trials share their noise with opposite signs, when one GLM estimates them
+_CLOSE_S = 6.0  # closer trials share their noise with opposite signs, when one GLM estimates them
 
 
 def alternates(layout: Layout) -> bool:
