@@ -78,7 +78,7 @@ def _indicators(groups: Groups) -> Floats:
     return np.eye(groups.max() + 1)[groups]
 
 
-def _same(groups: Groups) -> Floats:
+def _same(groups: Ints) -> Floats:
     return (groups[:, None] == groups).astype(np.float32)
 
 

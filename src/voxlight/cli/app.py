@@ -177,14 +177,11 @@ def symptoms(results: list[Path], /, *, scores: Scores, test: GroupTest = _GROUP
     analyse(vx.SymptomsResult, lambda: vx.symptoms(results, **vars(scores), **vars(test)), out)
 
 
-_OTHERS: tuple[Callable[..., None], ...] = (elimination.eliminate, elimination.shared_areas, bilinear.bilinear)
-for command in (
+_OTHERS: tuple[Callable[..., None], ...] = (
     calibration.calibrate,
-    *_OTHERS,
-    *rsa.COMMANDS,
-    *units.COMMANDS,
-    *scale.COMMANDS,
-    *study.COMMANDS,
-    demo,
-):
+    elimination.eliminate,
+    elimination.shared_areas,
+    bilinear.bilinear,
+)
+for command in (*_OTHERS, *rsa.COMMANDS, *units.COMMANDS, *scale.COMMANDS, *study.COMMANDS, demo):
     app.command(command)
