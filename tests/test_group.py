@@ -39,6 +39,16 @@ def holds(p_values):
     return stats.binom.ppf(0.002, n, 0.05) <= np.sum(np.array(p_values) <= 0.05) <= stats.binom.ppf(0.998, n, 0.05)
 
 
+def flipped_welch(a, b):
+    """Give the p of Welch's t, lowered to the degrees of freedom of equal variances, under every sign flip."""
+    found, x = stats.ttest_ind(a, b, equal_var=False), np.vstack([a, b])
+    usual = stats.ttest_ind(*(stats.zscore(own, ddof=1) for own in (a, b)), equal_var=False).df
+    t = np.minimum(abs(found.statistic), stats.t.isf(found.pvalue / 2, usual))
+    flipped = np.array(list(product([1, -1], repeat=len(x))))[..., None] * (x - x.mean(axis=0))
+    null = abs(stats.ttest_ind(flipped[:, : len(a)], flipped[:, len(a) :], axis=1, equal_var=False).statistic)
+    return (null >= t - 1e-9).mean(axis=0)
+
+
 @settings(max_examples=10)
 @given(st.integers(0, 999))
 def test_exact_tests_are_scipys(seed):
@@ -57,7 +67,7 @@ def test_exact_tests_are_scipys(seed):
         alternative="greater",
         **exact,
     )
-    np.testing.assert_allclose(two.p_value, size.pvalue)
+    np.testing.assert_allclose(two.p_value, np.maximum(size.pvalue, flipped_welch(a, b)))
     paired = vx.compare_paired(table(x), regions=[0, 1])
     np.testing.assert_allclose(paired.statistic, stats.ttest_rel(*x.T).statistic)
     assert paired.p_value == vx.compare_paired(table(x[:, :1]), table(x[:, 1:])[::-1]).p_value
@@ -228,13 +238,26 @@ def test_prevalence_holds_where_half_of_the_population_has_information(pool, mon
 
 
 def test_prevalence_with_equal_tails_is_the_papers_formula():
-    n, uncorrected, corrected = 12, np.array([1e-12, 1e-5, 0.2]), np.array([1e-4, 0.01, 0.6])
-    root = uncorrected ** (1 / n)
-    np.testing.assert_allclose(
-        prevalence_p(np.tile(root, (n, 1)), 0.5, corrected), corrected + (1 - corrected) * (0.5 * root + 0.5) ** n
-    )
-    expected = (((0.05 - corrected[:2]) / (1 - corrected[:2])) ** (1 / n) - root[:2]) / (1 - root[:2])
-    np.testing.assert_allclose(prevalence_bound(np.tile(root, (n, 1)), corrected, 0.05), [*expected, np.nan], atol=1e-8)
+    n, root = 12, np.array([1e-12, 1e-5, 0.2]) ** (1 / 12)
+    tails = np.tile(root, (n, 1))
+    np.testing.assert_allclose(prevalence_p(tails, 0.5), (0.5 * root + 0.5) ** n)
+    expected = (0.05 ** (1 / n) - root[:2]) / (1 - root[:2])
+    np.testing.assert_allclose(prevalence_bound(tails, None, 0.05), [*expected, np.nan], atol=1e-8)
+
+
+def test_corrected_prevalence_is_the_chance_of_the_minimum_where_half_have_information_everywhere():
+    rng, lacking = np.random.default_rng(0), np.arange(1, 7)[:, None]
+    reached = (rng.random((20_000, 6, 1)) < 0.5) | (rng.random((20_000, 6, 12)) < 0.05)
+    p = prevalence_p(np.full((6, 1), 0.05), 0.5, 1 - (1 - 0.05**lacking) ** 12)
+    assert p[0] == pytest.approx(reached.all(axis=1).any(axis=1).mean(), abs=0.006)
+
+
+def test_the_correction_holds_where_the_smaller_group_varies_more(monkeypatch):
+    monkeypatch.setattr("voxlight.stats.linear.N_BOOTSTRAPS", 20)
+    rng, first = np.random.default_rng(0), np.arange(16) < 6
+    each = (table(rng.normal(size=(16, 100)) * (1 + 2 * first[:, None])) for _ in range(60))
+    found = [vx.compare_groups(x, people(group=first), n_permutations=39, workers=1).p_fwe.min() for x in each]
+    assert np.sum(np.array(found) <= 0.05) <= 8
 
 
 def test_accuracy_is_tested_against_each_subjects_own_chance():

@@ -3,7 +3,6 @@
 import json
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 import voxlight as vx
@@ -27,9 +26,7 @@ def test_every_kind_of_result_has_an_example():
 
 @pytest.mark.parametrize("folder", sorted(SAVED.glob("*/*")), ids=lambda path: f"{path.parent.name}/{path.name}")
 def test_an_earlier_result_opens_whole(folder, tmp_path, monkeypatch):
-    monkeypatch.setattr(
-        canvas, "_pixels", lambda _: np.zeros((1, 1, 4), np.uint8)
-    )  # the page is made, but for its pixels
+    monkeypatch.setattr(canvas.FigureCanvasAgg, "print_png", lambda *_, **__: None)  # the page is made, not drawn
     result, recorded = vx.load_result(folder), json.loads((folder / "summary.json").read_text())
     now = json.loads(json_bytes(result.summary() | {"settings": result.settings}))
     assert now == {name: recorded[name] for name in now}

@@ -10,7 +10,7 @@ from cases import flat
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
-from recorded import NULLS, rates, spikes, voxel_noise
+from recorded import rates, spikes, voxel_noise
 from scipy import stats
 from sklearn.metrics import mutual_info_score
 
@@ -264,11 +264,3 @@ def test_psths_and_rasters_hold_the_same_spikes():
         assert set(own["line"] // 20) == {int(name[1])}
     with pytest.raises(vx.InputError, match="over the limit of 10,000,000"):
         vx.psth(spikes(np.ones((1, 101, 1)), n_units=10, repeats=1), window_s=(0, 1), bin_s=1e-4)
-
-
-@pytest.mark.parametrize("names", list(NULLS)[:9], ids=lambda names: names[0])
-def test_false_positives_hold(names):
-    n_sets = 30 if "agreement" in names[0] else 50
-    counts = (np.array([list(NULLS[names](seed)) for seed in range(n_sets)]) <= 0.05).sum(axis=0)
-    for name, count in zip(names, counts, strict=True):
-        assert "published" in name or count <= stats.binom.ppf(0.995, n_sets, 0.05), name

@@ -82,6 +82,15 @@ def two_groups(rng, effect):
     }
 
 
+@case(6)
+def lopsided(rng, effect):
+    """Groups of 5 and 20 in 20 regions. The smaller has three times the SD; a difference."""
+    first = np.arange(25) < 5
+    values = rng.normal(size=(25, 20)) * (1 + 2 * first[:, None]) + effect * np.outer(first, np.arange(20) < 3)
+    result = vx.compare_groups(pd.DataFrame(values), {"subject": range(25), "group": first}, **permuting(rng))
+    return {"`compare_groups`": result.p_value[0], "FWE": result.p_fwe.min()}
+
+
 @case(1)
 def pairs_and_scores(rng, effect):
     """16 subjects' skewed values in 6 regions, which follow age, as the score does; a difference, or a slope."""

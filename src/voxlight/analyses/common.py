@@ -12,9 +12,7 @@ from voxlight.data.notes import Note, warn
 from voxlight.data.patterns import Patterns
 from voxlight.design.folds import tested
 from voxlight.design.groups import tabulate
-from voxlight.design.layout import Layout
 from voxlight.design.plan import Design, Question, plan
-from voxlight.design.timing import alternates
 from voxlight.engine import gpu
 from voxlight.engine.decoding import Decoding
 from voxlight.engine.sources import Source
@@ -131,8 +129,3 @@ def prepare(patterns: Patterns, question: Question, model: Any, workers: int | N
         raise InputError("device='cuda' uses this machine's GPU, and cannot go with a Dask client. Remove one.")
     gpu.check_model(chosen)
     return Analysis(patterns, design, chosen, name, count, gpu.find_gpu())
-
-
-def safe_shuffle(layout: Layout, shuffle: str | None, n_permutations: int) -> str | None:
-    """Keep an order of trials that is not random, as `plan` does, in a test that draws its own labelings."""
-    return "classes" if shuffle is None and n_permutations and alternates(layout) else shuffle

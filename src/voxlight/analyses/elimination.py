@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from voxlight.analyses import diagnosticity
-from voxlight.analyses.common import Analysis, prepare, safe_shuffle
+from voxlight.analyses.common import Analysis, prepare
 from voxlight.analyses.features import Usable, find_usable
 from voxlight.analyses.regions import read_regions
 from voxlight.data.errors import InputError, unknown, whole_number
@@ -16,7 +16,7 @@ from voxlight.data.notes import Note
 from voxlight.data.patterns import Patterns
 from voxlight.design.classes import ClassChoice
 from voxlight.design.folds import Fold
-from voxlight.design.plan import Question
+from voxlight.design.plan import Question, safe_shuffle
 from voxlight.design.relabeling import Relabeling, relabel
 from voxlight.design.schemes import FoldChoice
 from voxlight.design.sets import Sets

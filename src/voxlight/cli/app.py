@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from cyclopts import App, Parameter
+from cyclopts import App, Group, Parameter
 
 import voxlight as vx
 from voxlight.cli import bilinear, calibration, elimination, rsa, scale, study, units
@@ -47,7 +47,6 @@ def main(arguments: Sequence[str] | None = None) -> None:
         exit_interrupted()
 
 
-@app.command
 def decode(
     *,
     inputs: units.Decodable = units.DECODABLE,
@@ -63,7 +62,6 @@ def decode(
     analyse(kind, lambda: vx.decode(read_patterns(inputs, analysis), **options), out)
 
 
-@app.command
 def searchlight(
     *,
     inputs: Inputs = _INPUTS,
@@ -78,7 +76,6 @@ def searchlight(
     analyse(vx.SearchlightResult, lambda: vx.searchlight(read_patterns(inputs, analysis), **options), out)
 
 
-@app.command
 def estimate(*, inputs: Inputs = _INPUTS, out: Out) -> None:
     """Write the patterns that decode and searchlight would use, with maps of R² and SNR."""
     inputs.check()
@@ -86,14 +83,12 @@ def estimate(*, inputs: Inputs = _INPUTS, out: Out) -> None:
     say("Wrote {:,} patterns of {:,} features to {}.".format(*patterns.data.shape, out))
 
 
-@app.command
 def deconvolve(*, inputs: Inputs = _INPUTS, deconvolution: Deconvolution = _DECONVOLUTION, out: Out) -> None:
     """Estimate the time course of each condition's response, with standard errors."""
     responses = write_files(lambda: deconvolution.run(inputs), response_files, out)
     say(f"Wrote {len(responses.conditions)} time courses of {len(responses.lags_s)} lags to {out}.")
 
 
-@app.command
 def contrast(weights: str, /, *, inputs: Inputs = _INPUTS, target: str = "condition", out: Out) -> None:
     """Map a univariate t contrast.
 
@@ -109,7 +104,6 @@ def contrast(weights: str, /, *, inputs: Inputs = _INPUTS, target: str = "condit
     say(f"{made.name}: {count} ({made.dof:.0f} degrees of freedom). Maps: {out}")
 
 
-@app.command
 def region(*, inputs: Inputs = _INPUTS, recipe: RegionRecipe = _RECIPE, name: str = "region", out: Out) -> None:
     """Make a mask from coordinates, an atlas, a localiser or other masks.
 
@@ -125,7 +119,6 @@ def region(*, inputs: Inputs = _INPUTS, recipe: RegionRecipe = _RECIPE, name: st
     say(f"Wrote {name} to {made.save(out, name)}. Its {made.size:,} features are {made.origin}.")
 
 
-@app.command
 def overlap(first: Path, second: Path, /) -> None:
     """Measure what two masks share."""
     found = vx.Region.from_mask(first, first).overlap(second)
@@ -133,7 +126,6 @@ def overlap(first: Path, second: Path, /) -> None:
     say(f"They share {found.n_shared:,} features: {shares} (Dice {found.dice:.3f}).")
 
 
-@app.command
 def group(
     results: list[Path], /, *, question: GroupQuestion = _QUESTION, test: GroupTest = _GROUP_TEST, out: Out
 ) -> None:
@@ -147,7 +139,6 @@ def group(
     analyse(vx.GroupResult, lambda: question.run(tuple(results), test), out)
 
 
-@app.command
 def markers(
     *,
     inputs: Inputs = _INPUTS,
@@ -165,7 +156,6 @@ def markers(
     analyse(vx.Markers, lambda: vx.markers(inputs.for_recipe() or read_patterns(inputs, labels), **options), out)
 
 
-@app.command
 def symptoms(results: list[Path], /, *, scores: Scores, test: GroupTest = _GROUP_TEST, out: Out) -> None:
     """Relate subjects' markers to clinical scores.
 
@@ -177,11 +167,22 @@ def symptoms(results: list[Path], /, *, scores: Scores, test: GroupTest = _GROUP
     analyse(vx.SymptomsResult, lambda: vx.symptoms(results, **vars(scores), **vars(test)), out)
 
 
-_OTHERS: tuple[Callable[..., None], ...] = (
-    calibration.calibrate,
-    elimination.eliminate,
-    elimination.shared_areas,
-    bilinear.bilinear,
-)
-for command in (*_OTHERS, *rsa.COMMANDS, *units.COMMANDS, *scale.COMMANDS, *study.COMMANDS, demo):
-    app.command(command)
+_TOPICS: dict[str, Sequence[Callable[..., None]]] = {
+    "Start here": (demo, decode, searchlight, group, calibration.calibrate),
+    "Whole studies": study.COMMANDS,
+    "Patterns and regions": (estimate, deconvolve, contrast, region, overlap),
+    "Similarity and regression": rsa.COMMANDS,
+    "Symptoms, elimination, space and time": (
+        markers,
+        symptoms,
+        elimination.eliminate,
+        elimination.shared_areas,
+        bilinear.bilinear,
+    ),
+    "Single units, time courses and tuning": units.COMMANDS,
+    "Retinotopy and spatial scale": scale.COMMANDS,
+}
+for title, commands in _TOPICS.items():
+    topic = Group.create_ordered(title)
+    for place, command in enumerate(commands):
+        app.command(command, group=topic, sort_key=place)

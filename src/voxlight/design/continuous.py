@@ -13,11 +13,11 @@ from voxlight.data.notes import Note, warn
 from voxlight.data.tables import column
 from voxlight.design.classes import Classes
 from voxlight.design.folds import Fold, Rows
-from voxlight.design.groups import crossed, firsts, is_nested, members
+from voxlight.design.groups import crossed, distinct, firsts, is_nested, members
 from voxlight.design.layout import Layout, lay_out
 from voxlight.design.permutations import Labelings, choose_units, merge_renamings, refuse_unused
 from voxlight.design.plan import check_size
-from voxlight.design.relabeling import Relabeling, check_count, distinct, relabel
+from voxlight.design.relabeling import Relabeling, check_count, relabel
 from voxlight.design.schemes import LabelScheme
 from voxlight.design.splitting import make_folds, split_samples
 

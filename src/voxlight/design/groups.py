@@ -37,3 +37,14 @@ def members(groups: Groups) -> list[NDArray[np.intp]]:
 def tabulate(rows: NDArray[np.integer], columns: NDArray[np.integer], shape: tuple[int, int]) -> Groups:
     """Count the samples in each cell of two groupings."""
     return np.bincount(rows.astype(np.intp) * shape[1] + columns, minlength=shape[0] * shape[1]).reshape(shape)
+
+
+def distinct(rows: NDArray[np.generic]) -> tuple[Groups, Groups]:
+    """List the first of each distinct row, and give every row's place in that list.
+
+    >>> [each.tolist() for each in distinct(np.array([[2, 1], [0, 1], [2, 1]]))]
+    [[0, 1], [0, 1, 0]]
+    """
+    seen: dict[bytes, int] = {}
+    numbers = np.array([seen.setdefault(row.tobytes(), len(seen)) for row in rows])
+    return np.unique(numbers, return_index=True)[1], numbers

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from voxlight.data.errors import InputError, unknown
 from voxlight.design.folds import Rows
-from voxlight.design.groups import Groups, crossed, firsts, is_nested, members
+from voxlight.design.groups import Groups, crossed, distinct, firsts, is_nested, members
 from voxlight.design.layout import Layout
 
 Labelings = NDArray[np.int16]
@@ -156,7 +156,8 @@ def merge_renamings(labelings: Labelings) -> tuple[Labelings, Rows]:
     """
     appearance = np.stack([(labelings == code).argmax(axis=1) for code in range(labelings.max() + 1)], axis=1)
     renaming = appearance.argsort(axis=1).argsort(axis=1).astype(np.int16)
-    seen: dict[bytes, int] = {}
-    rows = (names[labels].tobytes() for names, labels in zip(renaming, labelings, strict=True))
-    numbers = np.array([seen.setdefault(row, len(seen)) for row in rows])
-    return np.frombuffer(bytearray().join(seen), np.int16).reshape(len(seen), -1), numbers
+    renamed = np.empty_like(labelings, np.int16)
+    for names, labels, out in zip(renaming, labelings, renamed, strict=True):
+        names.take(labels, out=out)
+    kept, numbers = distinct(renamed)
+    return renamed[kept], numbers

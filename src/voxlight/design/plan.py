@@ -196,8 +196,13 @@ def _check_folds(rounds: Sequence[Round], labelings: Labelings, classes: Classes
         )
 
 
+def safe_shuffle(layout: Layout, shuffle: str | None, n_permutations: int) -> str | None:
+    """Keep an order of trials that is not random, unless the user has chosen a shuffle."""
+    return "classes" if shuffle is None and n_permutations and alternates(layout) else shuffle
+
+
 def _choose_shuffle(layout: Layout, question: Question) -> tuple[str | None, list[Note]]:
-    if question.shuffle is not None or not question.n_permutations or not alternates(layout):
+    if safe_shuffle(layout, question.shuffle, question.n_permutations) == question.shuffle:
         return question.shuffle, []
     text = (
         "Close trials seldom repeat their class, so their order is not random, and shuffling them would give too "

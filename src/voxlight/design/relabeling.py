@@ -82,14 +82,3 @@ def relabel(
         return Relabeling(layout.codes[None].astype(np.int16))
     exchange = plan_exchange(layout, np.arange(n), *choose_units(layout, shuffle), tests, np.zeros(n, np.intp))
     return Relabeling.draw(exchange, layout.codes, count, seed)
-
-
-def distinct(rows: Any) -> tuple[Rows, Rows]:
-    """List the first of each distinct row, and give every row's place in that list.
-
-    >>> [each.tolist() for each in distinct(np.array([[2, 1], [0, 1], [2, 1]]))]
-    [[0, 1], [0, 1, 0]]
-    """
-    seen: dict[bytes, int] = {}
-    numbers = np.array([seen.setdefault(row.tobytes(), len(seen)) for row in rows])
-    return np.unique(numbers, return_index=True)[1], numbers

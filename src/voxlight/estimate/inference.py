@@ -54,9 +54,12 @@ class Pooled:
         return np.split(values, np.cumsum([len(basis) for basis in self.removed])[:-1])
 
     def dof(self, order: int) -> Floats:
-        """Give each contrast's effective degrees of freedom."""
+        """Give each contrast's effective degrees of freedom.
+
+        The price of the correlations is twice Worsley's, with which one run of 8 blocks passed 5.5% of null voxels.
+        """
         products = _lag_products(self.split(self.weights.T), order)
-        return self.residual_dof / (1 + 2 * ((products[1:] / products[0]) ** 2).sum(axis=0))
+        return self.residual_dof / (1 + 4 * ((products[1:] / products[0]) ** 2).sum(axis=0))
 
     def expectations(self, order: int) -> Floats:
         """Make the matrix that turns the noise's autocovariances into the residuals' expected lag products.

@@ -9,7 +9,7 @@ from typing import Any, Literal
 from voxlight.data.notes import Note
 from voxlight.report.wording import printable, shortened
 
-Verdict = Literal["significant", "not significant", "inconclusive", "not tested"]
+Verdict = Literal["significant", "not significant", "inconclusive", "not tested", "holds", "too liberal"]
 
 
 @dataclass(frozen=True)

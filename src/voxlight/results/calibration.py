@@ -67,7 +67,7 @@ class CalibrationResult(Result):
         )
         each = ", ".join(f"{percent(power)} at {size:g}" for size, power in self.power.items())
         detail = f"Its power, by effect size, was {each}." * bool(each)
-        return Answer("not tested" if self.holds else "inconclusive", sentence, detail)
+        return Answer("holds" if self.holds else "too liberal", sentence, detail)
 
     def summary(self) -> dict[str, Any]:
         """Give the key numbers, which head ``summary.json``."""

@@ -64,5 +64,11 @@ def predict_left_out(measure: Floats, scores: Floats) -> Floats:
 
 def prediction_skill(measure: Floats, scores: Floats) -> Floats:
     """Give the share of squared error that `predict_left_out` saves over predicting the others' mean."""
-    errors = (np.square(scores - predict_left_out(x, scores)).sum(axis=-1) for x in (measure, np.zeros(len(measure))))
-    return 1 - next(errors) / next(errors)
+    n, x, y = len(measure), measure - measure.mean(), scores - scores.mean(axis=-1, keepdims=True)
+    x = x / (np.linalg.norm(x) or 1)
+    left, squares = 1 - 1 / n - x * x, np.square(y)  # a left-out error is the residual over this
+    baseline = squares.sum(axis=-1) / (1 - 1 / n) ** 2
+    if not np.ptp(measure) or left.min() < 1e-6:  # without some subject there is no line
+        return 1 - np.square(scores - predict_left_out(measure, scores)).sum(axis=-1) / baseline
+    weights, slopes = left**-2, y @ x
+    return 1 - (squares @ weights - 2 * slopes * (y @ (weights * x)) + slopes**2 * (weights @ (x * x))) / baseline

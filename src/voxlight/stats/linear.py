@@ -5,6 +5,7 @@ Values have a row for each subject. The nuisance includes the intercept, unless 
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -70,6 +71,23 @@ class LinearTest:
 
     def _welch(self, design: Floats, first: Floats) -> Floats:
         """Give the correlation that stands for Welch's t or, with covariates, Aspin and Welch's v."""
+        effect, (one, other), _, _ = self._by_group(design, first)
+        return effect / np.sqrt(np.maximum(self.df * (one + other), 1e-6) + np.square(effect))
+
+    def tempered(self) -> Floats:
+        """Give the true row, lowered wherever unequal variances leave Welch's t fewer degrees of freedom."""
+        from scipy.special import stdtr, stdtrit
+
+        assert self.first is not None
+        design, t = np.column_stack([self.regressor, self.nuisance])[None], self.to_t(self.correlations()[0])
+        _, (one, other), weight, df = self._by_group(design, self.first[None].astype(float))
+        shares = np.clip(one[0] / np.maximum(one[0] + other[0], 1e-12), 0, 1), weight
+        own, usual = (1 / (share**2 / df + (1 - share) ** 2 / (self.df - df)) for share in shares)
+        t = np.sign(t) * np.minimum(np.abs(t), -stdtrit(usual, np.maximum(stdtr(own, -np.abs(t)), 1e-300)))
+        return (t / np.sqrt(self.df + t * t)).astype(self.residuals.dtype)
+
+    def _by_group(self, design: Floats, first: Floats) -> tuple[Floats, tuple[Floats, Floats], Any, Any]:
+        """Give the effect, each group's part of its variance, and the first's weight and degrees of freedom."""
         columns, y = range(design.shape[2]), self.residuals
         fits, own = [design[..., c] @ y for c in columns], design * first[..., None]
         overlaps = np.einsum("bic,bid->bcd", own, design)[..., None]
@@ -78,8 +96,7 @@ class LinearTest:
             squares += fits[c] * (sum(overlaps[:, c, d] * fits[d] for d in columns) - 2 * (own[..., c] @ y))
         rest = np.square(y).sum(axis=0) - sum(np.square(fit) for fit in fits) - squares
         weight, df = overlaps[0, 0, 0], first[0].sum() - np.square(own[0]).sum()
-        variance = weight * squares / df + (1 - weight) * rest / (self.df - df)
-        return fits[0] / np.sqrt(np.maximum(self.df * variance, 1e-6) + np.square(fits[0]))
+        return fits[0], (weight * squares / df, (1 - weight) * rest / (self.df - df)), weight, df
 
     def to_t(self, r: Floats) -> Floats:
         """Turn partial correlations into t values. A perfect one stays finite."""

@@ -3,30 +3,54 @@
 ``tails`` has a row for each subject: the share of its own labelings that score at least the group's minimum.
 If a share γ of the population has information, all subjects reach that minimum with probability at most
 Π(γ + (1 - γ)·tail). With equal tails this is the paper's formula; with unequal ones the paper's is too small.
+
+The paper corrects a map as if information lay in one place. Where it is extended, subjects who lack it have many
+places at which to join those who have it. So here the largest minimum is found for each number of subjects who lack it.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.floating]
+from voxlight.jit.vectors import Floats, Ints
 
 
-def prevalence_p(tails: Floats, share: Floats | float, corrected: Floats | float = 0.0) -> Floats:
+def largest_minima(pools: Sequence[Floats], picks: Ints, order: Ints) -> Floats:
+    """Give each draw's largest minimum over the first 1, 2, ... subjects of an order, as (n_subjects, n_draws)."""
+    lowest, largest = np.float32(np.inf), []
+    for subject in order:
+        lowest = np.minimum(lowest, pools[subject][picks[subject]])
+        largest.append(lowest.max(axis=1))
+    return np.array(largest)
+
+
+def prevalence_p(tails: Floats, share: Floats | float, anywhere: Floats | None = None) -> Floats:
     """Test the null that at most a share of the population has information.
 
-    ``corrected`` is the family-wise p of the global null, which makes this one family-wise too.
+    ``anywhere`` makes the test family-wise. Its rows are the chances that 1, 2, ... subjects who have no
+    information all reach the minimum somewhere.
 
     >>> prevalence_p(np.zeros((5, 1)), 0.5).tolist()
     [0.03125]
     """
-    return corrected + (1 - corrected) * np.prod(share + (1 - share) * tails, axis=0)
+    p = np.prod(share + (1 - share) * tails, axis=0)
+    if anywhere is None:
+        return p
+    from scipy.special import comb
+
+    n = len(tails)
+    lacking = sum(comb(n, j) * (1 - share) ** j * share ** (n - j) * own for j, own in enumerate(anywhere, 1))
+    return np.clip(share**n + lacking, p, 1)
 
 
-def prevalence_bound(tails: Floats, corrected: Floats, alpha: float) -> Floats:
+def prevalence_bound(tails: Floats, anywhere: Floats | None, alpha: float) -> Floats:
     """Give the largest share that is rejected, or NaN where not even 0 is."""
-    low, high = np.zeros(len(corrected)), np.ones(len(corrected))
+    found = prevalence_p(tails, 0.0, anywhere) <= alpha
+    tails, anywhere = tails[:, found], None if anywhere is None else anywhere[:, found]
+    bound, low, high = np.full(len(found), np.nan), np.zeros(found.sum()), np.ones(found.sum())
     for _ in range(30):
         middle = (low + high) / 2
-        rejected = prevalence_p(tails, middle, corrected) <= alpha
+        rejected = prevalence_p(tails, middle, anywhere) <= alpha
         low, high = np.where(rejected, middle, low), np.where(rejected, high, middle)
-    return np.where(prevalence_p(tails, 0.0, corrected) <= alpha, low, np.nan)
+    bound[found] = low
+    return bound

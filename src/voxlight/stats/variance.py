@@ -81,16 +81,27 @@ def _linear_model(table: pd.DataFrame, terms: str, classical: bool) -> dict[str,
 
 def tukey(table: pd.DataFrame, classical: bool) -> pd.DataFrame:
     """Compare each pair of regions within each factor, corrected over the pairs."""
-    from scipy.stats import tukey_hsd
-
-    rows = []
+    rows: list[tuple[object, ...]] = []
     for factor, own in table.groupby("factor", sort=False):
-        if len(groups := _by_region(own)) > 1:
-            with _quietly():
-                test = tukey_hsd(*groups.values(), equal_var=classical)
-            for (i, first), (j, second) in combinations(enumerate(groups), 2):
-                rows.append((factor, first, second, test.statistic[i, j], test.pvalue[i, j]))
+        cells = own.groupby("region", sort=False)["value"].agg(["mean", "var", "size"])
+        (means, variances, n), pairs = cells.to_numpy().T, np.triu_indices(len(cells), 1)
+        with _quietly():
+            errors = ((np.average(variances, weights=n - 1) if classical else variances) / n)[np.array(pairs)]
+            welch = errors.sum(axis=0) ** 2 / (errors**2 / (n - 1)[np.array(pairs)]).sum(axis=0)
+            dof, differences = np.where(classical, (n - 1).sum(), welch), means[pairs[0]] - means[pairs[1]]
+            p_values = _range_p(np.abs(differences) / np.sqrt(errors.mean(axis=0)), len(cells), dof)
+        rows += zip([factor] * len(dof), *(cells.index[own] for own in pairs), differences, p_values, strict=True)
     return _table(rows, ["factor", "first", "second", "difference", "p_value"])
+
+
+def _range_p(q: np.ndarray, k: int, dof: np.ndarray) -> list[float]:
+    """Give the chance of a larger studentized range of k means. SciPy's adaptive quadrature takes 30 times as long."""
+    from scipy.special import chdtr, ndtr
+
+    ranges, middles = np.geomspace(1e-7, 30, 4000), np.linspace(-6, 6, 61)[:, None]
+    between = (ndtr(middles + ranges / 2) - ndtr(middles - ranges / 2)) ** max(k - 2, 0)
+    weights = ranges * (np.exp(-(middles**2) - ranges**2 / 4) * between).sum(axis=0)
+    return [chdtr(df, df * (ranges / own) ** 2) @ weights / weights.sum() for own, df in zip(q, dof, strict=True)]
 
 
 def compare_factors(table: pd.DataFrame, classical: bool) -> pd.DataFrame:

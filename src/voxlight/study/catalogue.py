@@ -20,7 +20,7 @@ REGIONS = {
 }
 ANALYSES = {
     **_each("decode searchlight regress split_half decode_over_time decode_over_units decode_invariant", ESTIMATE),
-    **_each("tuning sparseness clustering binning_curves removal_curves filter_curves", ESTIMATE),
+    **_each("calibrate tuning sparseness clustering binning_curves removal_curves filter_curves", ESTIMATE),
     **_each("radial_bias nasotemporal_bias map_bias field_map", ESTIMATE),
     **_each("eliminate bilinear rsa markers decode_gratings spatial_scale psth adaptation quality", CLEAN),
     **_each("agreement compare_areas correlate_maps", NEEDED),

@@ -10,14 +10,14 @@ import pandas as pd
 from voxlight.analyses.bilinear import windows as inputs
 from voxlight.analyses.bilinear.dip import Dip, find_dip, pattern_over_time
 from voxlight.analyses.bilinear.filters import Filters
-from voxlight.analyses.common import Analysis, prepare, safe_shuffle
+from voxlight.analyses.common import Analysis, prepare
 from voxlight.analyses.features import Usable, find_usable
 from voxlight.data.errors import InputError, listing
 from voxlight.data.notes import Note, warn
 from voxlight.data.patterns import Patterns
 from voxlight.design.classes import ClassChoice
 from voxlight.design.folds import tested
-from voxlight.design.plan import Question
+from voxlight.design.plan import Question, safe_shuffle
 from voxlight.design.relabeling import relabel
 from voxlight.design.sets import Sets
 from voxlight.engine.ranking import Ranking

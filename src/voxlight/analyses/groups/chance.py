@@ -1,5 +1,6 @@
 """Does the group decode above chance?"""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,12 +10,14 @@ from voxlight.analyses.groups.inference import Null, Options, infer
 from voxlight.analyses.groups.linear import Hypothesis, conclude, permute_subjects
 from voxlight.data.errors import InputError, listing, unknown
 from voxlight.data.notes import Note
+from voxlight.engine.threads import map_in_threads
 from voxlight.jit.compiler import kernel
 from voxlight.jit.vectors import LANES, Floats, Ints, aligned, load, smaller, store
 from voxlight.report.wording import ALPHA
 from voxlight.results.group import GroupResult
 from voxlight.results.rsa import MEAN, is_unbiased
-from voxlight.stats.prevalence import prevalence_bound, prevalence_p
+from voxlight.stats.permutation import p_against
+from voxlight.stats.prevalence import largest_minima, prevalence_bound, prevalence_p
 
 METHODS = ("signs", "permutations", "prevalence")
 MAJORITY = 0.5
@@ -137,22 +140,33 @@ def _from_own_permutations(hypothesis: Hypothesis, cohort: Cohort, options: Opti
     )
     if is_prevalence:
         tails = np.array([(pool >= observed).mean(axis=0) for pool in pools])
-        corrected = p_fwe if len(observed) > 1 else np.zeros(1)
+        anywhere = _reached_anywhere(pools, picks, observed, options) if len(observed) > 1 else None
         fields |= {
             "p_value": prevalence_p(tails, MAJORITY),
-            "p_fwe": prevalence_p(tails, MAJORITY, corrected),
+            "p_fwe": prevalence_p(tails, MAJORITY, anywhere),
             "p_global": p_fwe,
-            "prevalence": prevalence_bound(tails, corrected, ALPHA),
+            "prevalence": prevalence_bound(tails, anywhere, ALPHA),
         }
         best = np.array([[1 / len(pool)] for pool in pools])
-        smallest = float(prevalence_p(best, MAJORITY, smallest * (len(observed) > 1))[0])
+        smallest = max(float(prevalence_p(best, MAJORITY)[0]), smallest * (len(observed) > 1))
         text += (
             "(Allefeld et al. 2016). The null hypothesis was that at most half of the population carries information."
         )
+        text += " Its correction allowed for those people to carry it everywhere." * (anywhere is not None)
     else:
         text += "(Stelzer et al. 2013)."
     settings = {"n_labelings": options.n_permutations, "exact": False, "smallest_p": smallest}
     return conclude(hypothesis, cohort, options, [*notes, Note("method", "Test", text)], settings, fields)
+
+
+def _reached_anywhere(pools: list[Floats], picks: Ints, observed: Floats, options: Options) -> Floats:
+    """Give the chances that 1, 2, ... random subjects' labelings all reach each observed minimum somewhere."""
+    rng, n = np.random.default_rng([options.seed, 2]), options.n_permutations
+    parts = np.array_split(picks, min(n, max(200, n * len(observed) >> 19)), axis=1)
+    tasks = (partial(largest_minima, pools, part, rng.permutation(len(pools))) for part in parts)
+    seconds = 1e-9 * picks.size * len(observed)
+    with map_in_threads(tasks, len(parts), options.workers, "Correcting the prevalence", seconds) as found:
+        return np.array([p_against(observed, own) for own in np.hstack(list(found))])
 
 
 @kernel

@@ -75,11 +75,24 @@ def permute_subjects(
     observed = test.correlations()[0]
     null = Null(observed, len(draws), draw, two_sided, test.to_t, test.df, test.regressor.size + test.nuisance.size)
     p_value, p_fwe = infer(null, cohort.space, options)
+    # Permutations mix the groups' variances, so their t is too small: its largest, and any if the sizes differ.
+    # Flips keep the variances, but need symmetry.
+    is_lopsided = test.first is not None and 2 * test.first.sum() != len(test.first)
+    if is_doubled := is_lopsided or (test.first is not None and len(observed) > 1):
+        signs = _flips(len(hypothesis.values), options)[0]
+        flipped = replace(null, n_draws=len(signs), draw=lambda part: test.correlations(signs=signs[part]))
+        own, own_fwe = infer(replace(flipped, observed=test.tempered()), cohort.space, options)
+        p_value, p_fwe = np.maximum(p_value, own * is_lopsided), np.maximum(p_fwe, own_fwe)
     settings = settings | {"n_labelings": len(draws), "exact": exact, "smallest_p": (1 + n_same) / (1 + len(draws))}
     how = "sign flips" if flips else "permutations of subjects"
     how += " (Freedman and Lane 1983)" * bool(hypothesis.covariates.size)
     statistic = "Welch's t" if hypothesis.kind == "between" else "the t statistic"
     text = f"The {'two' if two_sided else 'one'}-sided test used {statistic} under {len(draws):,} {how}."
+    if is_doubled:
+        text += (
+            f" {'Each' if is_lopsided else 'The corrected'} p was the larger of that and of one under sign flips of "
+            "the residuals, for which t was lowered to allow for its degrees of freedom."
+        )
     fields = {"statistic": test.to_t(observed.astype(float)), "p_value": p_value, "p_fwe": p_fwe}
     return conclude(hypothesis, cohort, options, [*notes, Note("method", "Test", text)], settings, fields)
 

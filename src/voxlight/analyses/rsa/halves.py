@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from voxlight.analyses.common import safe_shuffle
 from voxlight.analyses.measuring import Naming, as_patterns, check_kept, take_measure
 from voxlight.analyses.places import Where, find_places
 from voxlight.data.errors import InputError, listing
@@ -14,7 +13,7 @@ from voxlight.design.folds import Rows, count_by_class
 from voxlight.design.groups import firsts
 from voxlight.design.layout import Layout, lay_out
 from voxlight.design.permutations import merge_renamings
-from voxlight.design.plan import count_samples
+from voxlight.design.plan import count_samples, safe_shuffle
 from voxlight.design.relabeling import relabel
 from voxlight.design.timing import check_timing
 from voxlight.engine.similarity import SplitHalf

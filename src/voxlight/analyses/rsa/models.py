@@ -12,10 +12,10 @@ from voxlight.data.notes import Note, warn
 from voxlight.data.rdms import RDMs
 from voxlight.data.tables import as_text, complete
 from voxlight.design.folds import Rows
-from voxlight.design.groups import firsts, is_nested
+from voxlight.design.groups import distinct, firsts, is_nested
 from voxlight.design.layout import Layout
 from voxlight.design.permutations import Exchange
-from voxlight.design.relabeling import Relabeling, distinct
+from voxlight.design.relabeling import Relabeling
 from voxlight.io.files import is_path
 from voxlight.io.matrices import read_matrix
 from voxlight.jit.vectors import Floats

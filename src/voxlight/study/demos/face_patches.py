@@ -4,6 +4,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from nibabel.nifti1 import load
 
 import voxlight as vx
@@ -102,7 +103,7 @@ def conclude(results: Results, out: Path, seed: int) -> tuple[ForwardResult, str
     parts, pages = {name: own["01"] for name, own in results.items()}, {}
     settings = {"n_units": N_UNITS, "n_trials": 3, "voxel_mm": 1.0, **_SCANNER}
     result = side_by_side(_sheets(seed), parts["units"].results, [parts["voxels"].results], settings)
-    inside = sum(load(out / "data" / f"{name}.nii.gz").get_fdata() for name in PATCHES) > 0
+    inside = np.any([load(out / "data" / f"{name}.nii.gz").get_fdata() > 0 for name in PATCHES], axis=0)
     for name, part in parts.items():
         pages[name] = part.page(outline=inside[part.space.mask]) if name.startswith("searchlight") else part.page()
         save_result(part, out / name, page=pages[name])

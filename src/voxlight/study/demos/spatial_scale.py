@@ -46,7 +46,7 @@ class Recovery:
 
 def simulate(seed: int) -> dict[str, bytes]:
     """Give every subject's runs. Those of the first also lie at the top, for trying the commands."""
-    names, files = list(product(_STUDIES, range(1, N_SUBJECTS + 1))), {}
+    names, files = list(product(_STUDIES, range(1, N_SUBJECTS + 1))), dict[str, bytes]()
     for index, (study, number) in enumerate(names):
         subject = vx.simulate_gratings(preferences=study, seed=len(names) * seed + index)
         files |= files_of(subject, f"sub-{study}{number}") | ({} if index else files_of(subject))

@@ -12,7 +12,7 @@ from voxlight.study.demos.saving import save_demo
 
 def simulate(seed: int) -> dict[str, bytes]:
     """Give each subject's runs, and the masks of the brain and the areas."""
-    simulated, files = vx.simulate_areas(seed=seed), {}
+    simulated, files = vx.simulate_areas(seed=seed), dict[str, bytes]()
     for name, runs in simulated.subjects.items():
         files |= files_of(runs, name)
     for name, image in simulated.areas.items():
