@@ -1,16 +1,22 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PYTEST := $(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
 
-.PHONY: demo test test-gpu lint docs bench calibrate
+.PHONY: demo test test-slow test-gpu lint docs bench calibrate
 
 demo: .venv/.base
 	$(BIN)/voxlight demo --out demo-output
 
 test: .venv/.dev
-	$(BIN)/pytest -n auto --maxprocesses 4
+	$(PYTEST) -m "not slow and not gpu"
 
-# Also runs the GPU's code: on a GPU if there is one, and else on the CPU.
-test-gpu: .venv/.gpu test
+# The papers' demos, killed runs, a browser, and the build for any processor.
+test-slow: .venv/.dev
+	$(PYTEST) -m slow
+
+# The GPU's code: on a GPU if there is one, and else on the CPU.
+test-gpu: .venv/.gpu
+	$(PYTEST) tests/test_gpu.py
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
@@ -28,7 +34,7 @@ calibrate: .venv/.base
 
 # Runs the manual's examples, and builds it in site/.
 docs: .venv/.dev
-	$(BIN)/pytest -n auto --maxprocesses 4 docs
+	$(PYTEST) docs
 	$(BIN)/mkdocs build --strict
 
 .venv/.base: pyproject.toml constraints.txt

@@ -52,6 +52,7 @@ def test_the_planted_region_is_recovered_and_a_copy_of_the_study_gives_the_same(
     assert (out / "study.toml").read_text() == "mine"
 
 
+@pytest.mark.slow
 def test_symptoms(tmp_path):
     result = demo("symptoms", tmp_path, 0, {r"\[2, 3, 4\]": "[2]"})
     assert summary(tmp_path)["planted_link"]["recovered"]
@@ -63,16 +64,19 @@ def test_symptoms(tmp_path):
     np.testing.assert_allclose(again.table["accuracy_r"], result.table.query("score == 'severity'")["accuracy_r"])
 
 
+@pytest.mark.slow
 def test_whole_brain(tmp_path):
     demo("whole-brain", tmp_path, 19, {"^name": 'subjects = ["01", "02"]\nname'})
     assert summary(tmp_path)["planted_areas"]["recovered"]
 
 
+@pytest.mark.slow
 def test_bilinear(tmp_path):
     demo("bilinear", tmp_path, 39)
     assert summary(tmp_path)["planted_dip"]["recovered"]
 
 
+@pytest.mark.slow
 def test_face_patches(tmp_path):
     result = demo("face-patches", tmp_path, 25, {"n_draws = 5": "n_draws = 1"})
     assert summary(tmp_path)["planted_dissociation"]["recovered"]
@@ -83,6 +87,7 @@ def test_face_patches(tmp_path):
     assert (maps.settings["cube"], np.nanmax(maps.size)) == (5, 75)
 
 
+@pytest.mark.slow
 def test_spatial_scale(tmp_path):
     levels = "n_random = 4\nfwhm_mm = [2.2, 5, 11, 25]\nr2_thresholds = [0.3, 0.45, 0.55, 0.65]"
     demo("spatial-scale", tmp_path, 19, {"n_random = 20": levels, ', "@V3"': ""})

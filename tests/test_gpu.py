@@ -24,6 +24,7 @@ if NAME == "cpu":
 from voxlight.models.gpu import admm, leftovers, scoring  # noqa: E402
 from voxlight.models.gpu.device import Device, open_device  # noqa: E402
 
+pytestmark = pytest.mark.gpu
 PLAIN = Device(NAME, 1 << 28, fused=False)
 FUSED = open_device(NAME, 8) if NAME == "cuda" else replace(PLAIN, fused=True, shared_bytes=1 << 18)
 SOLVERS = [PLAIN, FUSED] if NAME == "cuda" else [PLAIN]

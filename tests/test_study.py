@@ -88,6 +88,7 @@ def test_check_finds_all_faults_and_writes_nothing(fresh):
     assert not (fresh / "out").exists()
 
 
+@pytest.mark.slow
 def test_two_runs_on_one_folder_share_the_work(fresh, finished):
     study = write_study(fresh, DATA, DECODE)
     command = [*COMMAND, "run", str(study), "--subject", "1", "2", "--workers", "1"]

@@ -12,7 +12,7 @@ import voxlight as vx
 
 CHROMIUM, LABEL = shutil.which("chromium"), "<b>&"
 MAP = '[analyses.map]\ncall = "searchlight"\nmodel = "ridge"\nn_permutations = 19\n'
-pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="needs Chromium")
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(CHROMIUM is None, reason="needs Chromium")]
 
 
 @pytest.fixture

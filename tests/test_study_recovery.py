@@ -19,6 +19,7 @@ import voxlight as vx
 from voxlight.cli import main
 from voxlight.engine.tiles import TileFile
 
+pytestmark = pytest.mark.slow
 SEARCHLIGHT = '[analyses.map]\ncall = "searchlight"\nradius_mm = 7\nn_permutations = 300\n'
 
 

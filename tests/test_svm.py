@@ -94,6 +94,7 @@ def test_twins_are_distinct_and_rebuild_every_labeling(rows):
     np.testing.assert_array_equal([distinct[t] if t >= 0 else 1 - distinct[~t] for t in twins], labels)
 
 
+@pytest.mark.slow
 def test_the_portable_build_agrees():
     """Vectors then have 4 lanes on x86, and no fused multiply-add."""
     names = "test_overlapping_sets or test_smo_alone"

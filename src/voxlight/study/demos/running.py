@@ -110,7 +110,9 @@ def evaluate_demo(name: str, path: Path, workers: int | None = None) -> Results:
 
 
 def files_of(simulated: Any, folder: str = ".") -> dict[str, bytes]:
-    """Give the files that a simulated data set writes, as they would be named in a folder."""
+    """Give the files that a simulated data set writes, as they would be named in a folder, and for its subject."""
+    subject = folder.partition("/")[0] if folder.startswith("sub-") else "sub-sim"
     with TemporaryDirectory() as scratch:
         simulated.write(scratch)
-        return {f"{folder}/{path.name}": path.read_bytes() for path in sorted(Path(scratch).glob("[!.]*"))}
+        paths = sorted(Path(scratch).glob("[!.]*"))
+        return {f"{folder}/{path.name.replace('sub-sim', subject)}": path.read_bytes() for path in paths}
