@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from voxlight.data.errors import InputError, positive_number, whole_number
 from voxlight.data.notes import Note, warn
-from voxlight.data.tables import column
+from voxlight.data.tables import as_numbers, column
 from voxlight.design.classes import Classes
 from voxlight.design.folds import Fold, Rows
 from voxlight.design.groups import crossed, distinct, firsts, is_nested, members
@@ -90,7 +90,7 @@ def _standard(values: NDArray[np.floating], codes: Rows) -> NDArray[np.floating]
 
 def _read_target(samples: pd.DataFrame, target: str, period: float | None) -> Classes:
     cells = column(samples, target)
-    numbers = pd.to_numeric(cells, errors="coerce").to_numpy(float, na_value=np.nan)
+    numbers = as_numbers(cells)
     if (odd := cells.notna().to_numpy() & ~np.isfinite(numbers)).any():
         raise InputError(
             f"Column {target!r} has {str(cells[odd].iloc[0])!r} for sample {odd.argmax()}. Give finite numbers, and "

@@ -1,5 +1,8 @@
 """Groupings of samples: a number for each sample, counted from 0 by first appearance."""
 
+from collections.abc import Iterable
+from functools import reduce
+
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
@@ -13,10 +16,8 @@ def crossed(*groupings: NDArray[np.integer] | NDArray[np.bool_]) -> Groups:
     >>> crossed(np.array([5, 5, 2, 2]), np.array([0, 1, 1, 1])).tolist()
     [0, 1, 2, 2]
     """
-    groups = np.zeros(len(groupings[0]), np.intp)
-    for grouping in groupings:
-        groups = pd.factorize(groups * len(groups) + pd.factorize(grouping)[0])[0]
-    return groups
+    each = (pd.factorize(grouping)[0] for grouping in groupings)
+    return reduce(lambda groups, own: pd.factorize(groups * len(groups) + own)[0], each)
 
 
 def is_nested(inner: NDArray[np.integer], outer: NDArray[np.integer]) -> bool:
@@ -39,7 +40,7 @@ def tabulate(rows: NDArray[np.integer], columns: NDArray[np.integer], shape: tup
     return np.bincount(rows.astype(np.intp) * shape[1] + columns, minlength=shape[0] * shape[1]).reshape(shape)
 
 
-def distinct(rows: NDArray[np.generic]) -> tuple[Groups, Groups]:
+def distinct(rows: Iterable[NDArray[np.generic]]) -> tuple[Groups, Groups]:
     """List the first of each distinct row, and give every row's place in that list.
 
     >>> [each.tolist() for each in distinct(np.array([[2, 1], [0, 1], [2, 1]]))]

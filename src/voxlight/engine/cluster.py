@@ -13,8 +13,8 @@ from typing import Any
 import cloudpickle
 
 import voxlight
-from voxlight.data.blas import one_blas_thread
 from voxlight.data.errors import InputError
+from voxlight.data.threads import one_blas_thread
 from voxlight.engine.progress import Progress
 from voxlight.engine.sources import Source
 from voxlight.engine.threads import in_order

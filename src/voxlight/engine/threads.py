@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from itertools import islice
 from typing import TypeVar
 
-from voxlight.data.blas import one_blas_thread
+from voxlight.data.threads import one_blas_thread
 from voxlight.engine.progress import WORKER, Progress
 from voxlight.engine.workers import Rehearsed, rehearse
 

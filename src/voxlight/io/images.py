@@ -4,6 +4,7 @@ import os
 import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from math import prod
 from pathlib import Path
 from typing import IO, Any, Protocol, TypeAlias
@@ -87,7 +88,7 @@ class Scan:
         affine = np.array(self.image.affine, dtype=np.float64)
         return Volume(np.ones(self.image.shape[:3], dtype=bool), affine, next(filter(None, codes), 0 if codes else 2))
 
-    @property
+    @cached_property
     def data_file(self) -> Path | None:
         """The file that holds the volumes one after another, if it is plain or gzipped."""
         proxy = getattr(self.image, "dataobj", None)

@@ -59,7 +59,6 @@ def write_folder(folder: Folder, files: Mapping[str, bytes], *, manifest: str = 
     folder : Path
     """
     path = as_folder(folder)
-    check_folder(path, files, manifest=manifest)
     checksums = {name: checksum(content) for name, content in files.items()}
     contents = {manifest: json.dumps({"sha256": checksums}, indent=1).encode(), **files}
     with _explained(path), _scratch(path) as scratch:

@@ -5,6 +5,7 @@ import json
 import math
 import re
 from collections.abc import Mapping
+from functools import lru_cache
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
@@ -60,7 +61,7 @@ def tsv_bytes(table: pd.DataFrame) -> bytes:
 def _cells(values: pd.Series | pd.Index) -> list[str]:
     if isinstance(values.dtype, np.dtype) and values.dtype.kind in "biuf":
         return [_NOT_FINITE.get(text, text) for text in map(str, values.tolist())]
-    return [*map(_cell, values)]
+    return [*map(lru_cache(None, typed=True)(_cell), values.to_numpy(object))]
 
 
 def _cell(value: object) -> str:

@@ -10,7 +10,7 @@ import pandas as pd
 
 from voxlight.data.errors import InputError
 from voxlight.data.notes import Note, warn
-from voxlight.data.tables import BASELINE, as_table, as_text
+from voxlight.data.tables import BASELINE, as_numbers, as_table, as_text
 from voxlight.io.cells import read_bare, read_columns
 from voxlight.io.files import existing_file, is_path
 from voxlight.io.layout import STANDARD_COLUMNS, fold
@@ -51,7 +51,7 @@ def read_samples(source: TableSource) -> pd.DataFrame:
     if "run" not in table or table["run"].dtype.kind in "iu":
         return table
     runs = table["run"].dropna().astype(str)
-    stray = runs[~np.isfinite(pd.to_numeric(runs, errors="coerce").astype(float))]
+    stray = runs[~np.isfinite(as_numbers(runs))]
     if 0 < len(stray) < len(runs) and stray.value_counts().min() == 1:
         value, name = stray.value_counts().idxmin(), source if is_path(source) else "The table of samples"
         raise InputError(

@@ -1,17 +1,16 @@
 """Reading the values of voxels or vertices: a few volumes at a time, and several files at once."""
 
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from math import prod
 from threading import Event
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
-from joblib import cpu_count
 from numpy.typing import NDArray
 
 from voxlight.data.limits import check_memory
 from voxlight.data.surface import Space, Surface
+from voxlight.data.threads import few_threads
 from voxlight.design.sampling import sampling_weights
 from voxlight.io.images import READ_ERRORS, Scan, damaged, open_bytes
 
@@ -21,7 +20,6 @@ Where: TypeAlias = Space | NDArray[np.bool_]
 """The space that `choose_space` gave. Its mask alone will do, except where volumes are sampled onto a mesh."""
 
 _CHUNK_BYTES = 1 << 21
-_MAX_THREADS = 8
 # float32 is used where its rounding is below this share of every voxel's standard deviation.
 _ROUNDING_ALLOWED = 1e-4
 
@@ -40,12 +38,11 @@ def map_scans(task: Callable[[Scan, Chunks], T], scans: Sequence[Scan], where: W
     # Files store the first axis fastest, and features are in C order.
     places = np.ravel_multi_index(np.nonzero(mask), mask.shape, order="F")
     stop = Event()
-    pool = ThreadPoolExecutor(min(cpu_count(), _MAX_THREADS))
-    try:
-        yield from pool.map(lambda scan: task(scan, _chunks(scan, places, weights, stop)), scans)
-    finally:
-        stop.set()
-        pool.shutdown(cancel_futures=True)
+    with few_threads() as pool:
+        try:
+            yield from pool.map(lambda scan: task(scan, _chunks(scan, places, weights, stop)), scans)
+        finally:
+            stop.set()
 
 
 def read_each(scans: Sequence[Scan], where: Where) -> list[NDArray[np.floating]]:

@@ -16,7 +16,7 @@ from voxlight.models.svm.model import SVM
 from voxlight.models.wrappers.anova import SelectANOVA
 from voxlight.models.wrappers.chain import by_pair, core, links, with_core
 from voxlight.models.wrappers.confounds import RegressConfounds
-from voxlight.models.wrappers.pca import principal_axes
+from voxlight.models.wrappers.pca import principal_components
 from voxlight.models.wrappers.platt import Platt
 from voxlight.models.wrappers.tuning import Tuned
 
@@ -34,7 +34,8 @@ def explain(model: Any, data: Floats, groups: np.ndarray, targets: Targets) -> t
     everything = Fold(np.arange(len(data)), np.arange(0), groups)
     weights, scores = _fit(model, data, everything, targets)
     # The scores of several classes have a constant sum, hence the pseudo-inverse.
-    return weights, np.linalg.pinv(scores, rtol=1e-4) @ (data - data.mean(axis=0))
+    filters = np.linalg.pinv(scores, rtol=1e-4)
+    return weights, (filters - filters.mean(axis=1, keepdims=True)) @ data
 
 
 def _fit(model: Any, data: Floats, fold: Fold, targets: Targets) -> tuple[Floats, Floats]:
@@ -62,23 +63,23 @@ def _without_platt(model: Any) -> Any:
 
 
 def _probe(model: Any, data: Floats, whole: Sets, fold: Fold, targets: Targets) -> tuple[Floats, Floats]:
-    """Weights lie in the span of the training samples, so scoring a basis of that span reads them out."""
+    """Weights lie in the span of the training samples, so the model is fitted there, and scores that span's axes."""
     scaling, n, k = core(model).scaling, len(data), count_classes(targets)
     ((_, columns, _),) = split_for_scaling(data, whole, scaling)
-    x = scale(columns, fold, scaling == "zscore")[:, :n].T.astype(np.float64)
-    axes, squares = principal_axes(x)
+    x = scale(columns, fold, scaling == "zscore")[:, :n].astype(np.float64)
+    components, squares = principal_components(x, n)
     length = np.sqrt(squares.sum() / n)  # a probe as long as a sample keeps the bias from swamping its score
-    probes = np.vstack([x, np.zeros(x.shape[1]), length * axes])
+    rank = len(squares)
+    probes = np.pad(np.vstack([components.T, np.zeros(rank), length * np.eye(rank)]), ((0, 0), (0, 1)))
+    # LDA's shrinkage depends on the number of features, which the column of zeros makes up.
+    spanning = Sets.of([np.arange(len(x) if isinstance(model, LDA) else rank + 1).clip(max=rank)])
     plain = with_core(model, scaling="none")
-    if isinstance(core(model), Ridge) and scaling == "unit":
-        plain = with_core(plain, penalty=core(model).penalty or 1)
-    labels = np.pad(targets, ((0, 0), (0, len(probes) - n)))
-    values = (
-        by_pair(plain, True).decide(probes, whole, [replace(fold, test=np.arange(n, len(probes)))], labels).values[0, 0]
-    )
-    weights = (values[:, 1:] - values[:, :1]) / length @ axes
-    weights = _by_class(model, weights, k)
-    return weights, x @ weights.T
+    if isinstance(core(model), Ridge) and (scaling == "unit" or model is core(model)):
+        plain = with_core(plain, penalty=core(model).penalty or (1 if scaling == "unit" else len(x)))
+    labels, probing = np.pad(targets, ((0, 0), (0, rank + 1))), replace(fold, test=np.arange(n, len(probes)))
+    values = by_pair(plain, True).decide(probes, spanning, [probing], labels).values[0, 0]
+    along = _by_class(model, (values[:, 1:] - values[:, :1]) / length, k)
+    return along / squares @ components @ x.T, components.T @ along.T
 
 
 def class_scores(model: Any, data: Floats, fold: Fold, targets: Targets) -> Floats:

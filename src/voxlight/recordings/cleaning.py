@@ -8,6 +8,7 @@ import numpy as np
 
 from voxlight.data.errors import InputError, unknown
 from voxlight.data.notes import Note, warn
+from voxlight.data.threads import few_threads
 from voxlight.estimate.cleaning import (
     PERCENT_SCALES,
     SPIKE_LIMIT_SD,
@@ -59,7 +60,8 @@ def clean_runs(runs: Sequence[Run], space: Any, cleaning: Cleaning) -> tuple[tup
     ]
     raw = [has_raw_intensities(run.data, run.kept) for run in runs]
     scale, notes = _choose_scale(runs, raw, cleaning.scale)
-    cleaned = [_clean(run, each, space, cleaning, scale) for run, each in zip(runs, nuisances, strict=True)]
+    with few_threads() as pool:
+        cleaned = list(pool.map(lambda run, each: _clean(run, each, space, cleaning, scale), runs, nuisances))
     cleaned = [
         run if own else replace(run, tsnr=np.full(run.data.shape[1], np.nan))
         for run, own in zip(cleaned, raw, strict=True)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from typing import Literal, get_args
 
 import numpy as np
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 
 from voxlight.data.errors import InputError, positive_number, unknown
 from voxlight.data.notes import Note, warn
+from voxlight.data.threads import few_threads
 from voxlight.design.groups import tabulate
 from voxlight.estimate.glm import (
     SHARED_GLM_MAX_VIF,
@@ -128,14 +130,18 @@ def measure_fit(
     runs: Sequence[Run], trials: Trials, hrf: HRF, *, each_event: bool = False
 ) -> dict[str, NDArray[np.floating]]:
     """Give each voxel's R² and functional SNR over all runs, from a model that knows no labels."""
-    sums = np.zeros((5, runs[0].data.shape[1]))
-    for i in trials.wanted.index.unique():
-        wanted, others = trials.of_run(i)
+
+    def fit(run: Run, events: tuple[pd.DataFrame, pd.DataFrame]) -> NDArray[np.floating]:
+        sums, (wanted, others) = np.zeros((5, run.data.shape[1])), events
         others = others.assign(condition=0) if len(others) else others
-        for columns, times_s in runs[i].slices():
-            design = make_design(runs[i], wanted, others, times_s, hrf)
-            sums[:, columns] += fit_sums(design, runs[i].data[:, columns], each_event=each_event)
-    return fit_quality(sums)
+        for columns, times_s in run.slices():
+            design = make_design(run, wanted, others, times_s, hrf)
+            sums[:, columns] = fit_sums(design, run.data[:, columns], each_event=each_event)
+        return sums
+
+    used = trials.wanted.index.unique()
+    with few_threads() as pool:
+        return fit_quality(reduce(np.add, pool.map(fit, [runs[i] for i in used], map(trials.of_run, used))))
 
 
 def _conditions(wanted: pd.DataFrame) -> pd.DataFrame:

@@ -120,7 +120,7 @@ def _split_column(column: Any) -> tuple[Any, ...]:
     is_member = (
         isinstance(dtype, np.dtype) and dtype.kind != "O" and (len(column) > _INLINE or dtype.kind not in "biuf")
     )
-    return "column", column.to_numpy() if is_member else column.tolist(), str(dtype)
+    return "column", column.to_numpy() if is_member else column.to_numpy(object).tolist(), str(dtype)
 
 
 def _column(values: Any, dtype: str) -> Any:

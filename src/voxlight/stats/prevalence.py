@@ -8,20 +8,9 @@ The paper corrects a map as if information lay in one place. Where it is extende
 places at which to join those who have it. So here the largest minimum is found for each number of subjects who lack it.
 """
 
-from collections.abc import Sequence
-
 import numpy as np
 
-from voxlight.jit.vectors import Floats, Ints
-
-
-def largest_minima(pools: Sequence[Floats], picks: Ints, order: Ints) -> Floats:
-    """Give each draw's largest minimum over the first 1, 2, ... subjects of an order, as (n_subjects, n_draws)."""
-    lowest, largest = np.float32(np.inf), []
-    for subject in order:
-        lowest = np.minimum(lowest, pools[subject][picks[subject]])
-        largest.append(lowest.max(axis=1))
-    return np.array(largest)
+from voxlight.jit.vectors import Floats
 
 
 def prevalence_p(tails: Floats, share: Floats | float, anywhere: Floats | None = None) -> Floats:

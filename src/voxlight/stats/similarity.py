@@ -1,6 +1,7 @@
 """How well model matrices fit dissimilarity matrices. Both are rows of upper triangles."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.linalg import orth
@@ -81,19 +82,20 @@ class Comparison:
     """
 
     def __init__(self, kind: str, models: Floats, orders: Ints) -> None:
-        self._kind, self._models, (i, j) = kind, models, np.triu_indices(orders.shape[1], 1)
+        self._kind, self._models = kind, models
         self._others = [other_models(models, m) for m in range(len(models))] if kind == "regression" else []
         own = np.array([_without(*pair) for pair in zip(models, self._others, strict=True)]) if self._others else models
         own = ranks(own) if kind in ("spearman", "kendall") else own
-        each = (square[orders[:, i], orders[:, j]] for square in as_squares(own))
+        own = embed("pearson", own) if kind in ("spearman", "pearson") else own  # which no order changes
+        each = (_in_orders(square, orders) for square in as_squares(own))
         if kind == "kendall":
-            self._moved = [np.rint(2 * moved).astype(np.int32) for moved in each]
+            self._moved: list[Any] = [np.rint(2 * moved).astype(np.int32) for moved in each]
         elif kind == "regression":
             pairs = zip(each, self._others, strict=True)
             self._moved = [np.nan_to_num(_unit(_without(moved, others), moved)) for moved, others in pairs]
             self._widenings = [_Widening.of(moved, models, m) for m, moved in enumerate(self._moved)]
         else:
-            self._moved = [embed("pearson" if kind == "spearman" else kind, moved) for moved in each]
+            self._moved = [embed(kind, moved) if kind == "whitened_cosine" else moved for moved in each]
 
     @property
     def shape(self) -> tuple[int, int, int]:
@@ -128,6 +130,23 @@ class Comparison:
     def coefficients(self, rdms: Floats) -> Floats:
         """Give the standardised coefficients of the regression on all models, as (n_rdms, n_models)."""
         return embed("pearson", rdms) @ np.linalg.pinv(embed("pearson", self._models))
+
+
+def _in_orders(square: Floats, orders: Ints) -> Floats:
+    """Give a matrix's upper triangle under each order."""
+    out = np.empty((len(orders), len(square) * (len(square) - 1) // 2))
+    _gather(square, orders, out)
+    return out
+
+
+@kernel
+def _gather(square: Floats, orders: Ints, out: Floats) -> None:
+    for number in range(len(orders)):
+        order, at = orders[number], 0
+        for i in range(order.size):
+            for other in order[i + 1 :]:
+                out[number, at] = square[order[i], other]
+                at += 1
 
 
 def other_models(models: Floats, m: int) -> Floats:

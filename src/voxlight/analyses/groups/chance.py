@@ -11,17 +11,17 @@ from voxlight.analyses.groups.linear import Hypothesis, conclude, permute_subjec
 from voxlight.data.errors import InputError, listing, unknown
 from voxlight.data.notes import Note
 from voxlight.engine.threads import map_in_threads
-from voxlight.jit.compiler import kernel
-from voxlight.jit.vectors import LANES, Floats, Ints, aligned, load, smaller, store
+from voxlight.jit.vectors import Floats, Ints
 from voxlight.report.wording import ALPHA
 from voxlight.results.group import GroupResult
 from voxlight.results.rsa import MEAN, is_unbiased
 from voxlight.stats.permutation import p_against
-from voxlight.stats.prevalence import largest_minima, prevalence_bound, prevalence_p
+from voxlight.stats.pools import Pools
+from voxlight.stats.prevalence import prevalence_bound, prevalence_p
 
 METHODS = ("signs", "permutations", "prevalence")
 MAJORITY = 0.5
-_BLOCK = 256  # voxels at a time, so that a subject's maps stay in cache
+_DRAWS = 500  # at a time, so that each labeling is used several times while it is in cache
 
 
 def group(
@@ -119,15 +119,10 @@ def _from_own_permutations(hypothesis: Hypothesis, cohort: Cohort, options: Opti
     spread = np.sqrt(np.sum([pool.var(axis=0) for pool in pools], axis=0))
     factor = np.float32(1) if is_prevalence else 1 / np.where(spread > 0, spread, np.inf)
 
-    starts = np.cumsum([0, *map(len, pools)])
-    n_values = len(spread)
-    stacked = aligned(starts[-1], n_values)
-    pools = np.split(np.concatenate(pools, out=stacked[:, :n_values]), starts[1:-1])
+    stacked = Pools(pools)
 
     def statistic(rows: Ints) -> Floats:
-        total = stacked[rows[0]]
-        _combine(stacked, rows[1:] + starts[1:-1, None], float(is_prevalence), total)
-        return total[:, :n_values] * factor
+        return stacked.combine(rows, is_prevalence) * factor
 
     observed = statistic(np.zeros((len(pools), 1), int))[0]
     null = Null(observed, options.n_permutations, lambda part: statistic(picks[:, part]), False)
@@ -140,7 +135,7 @@ def _from_own_permutations(hypothesis: Hypothesis, cohort: Cohort, options: Opti
     )
     if is_prevalence:
         tails = np.array([(pool >= observed).mean(axis=0) for pool in pools])
-        anywhere = _reached_anywhere(pools, picks, observed, options) if len(observed) > 1 else None
+        anywhere = _reached_anywhere(stacked, picks, observed, options) if len(observed) > 1 else None
         fields |= {
             "p_value": prevalence_p(tails, MAJORITY),
             "p_fwe": prevalence_p(tails, MAJORITY, anywhere),
@@ -159,23 +154,11 @@ def _from_own_permutations(hypothesis: Hypothesis, cohort: Cohort, options: Opti
     return conclude(hypothesis, cohort, options, [*notes, Note("method", "Test", text)], settings, fields)
 
 
-def _reached_anywhere(pools: list[Floats], picks: Ints, observed: Floats, options: Options) -> Floats:
+def _reached_anywhere(pools: Pools, picks: Ints, observed: Floats, options: Options) -> Floats:
     """Give the chances that 1, 2, ... random subjects' labelings all reach each observed minimum somewhere."""
-    rng, n = np.random.default_rng([options.seed, 2]), options.n_permutations
-    parts = np.array_split(picks, min(n, max(200, n * len(observed) >> 19)), axis=1)
-    tasks = (partial(largest_minima, pools, part, rng.permutation(len(pools))) for part in parts)
-    seconds = 1e-9 * picks.size * len(observed)
+    parts = np.array_split(picks, -(-options.n_permutations // _DRAWS), axis=1)
+    streams = np.random.default_rng([options.seed, 2]).spawn(len(parts))
+    tasks = (partial(pools.largest_minima, *each) for each in zip(parts, streams, strict=True))
+    seconds = 2e-10 * picks.size * len(observed)
     with map_in_threads(tasks, len(parts), options.workers, "Correcting the prevalence", seconds) as found:
         return np.array([p_against(observed, own) for own in np.hstack(list(found))])
-
-
-@kernel
-def _combine(pool: Floats, rows: Ints, by_minimum: float, out: Floats) -> None:
-    """Add each subject's row of the pool to each draw, or if ``by_minimum`` is 1 take their minimum."""
-    for start in range(0, out.shape[1], _BLOCK):
-        for subject, draw in np.ndindex(rows.shape):
-            row = rows[subject, draw]
-            for at in range(start, min(start + _BLOCK, out.shape[1]), LANES):
-                before, own = load(out, draw, at), load(pool, row, at)
-                # A plain minimum compiles to a masked store, which takes four times as long.
-                store(out, smaller(before, own) * by_minimum + (before + own) * (1 - by_minimum), draw, at)

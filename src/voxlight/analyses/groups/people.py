@@ -8,7 +8,7 @@ import pandas as pd
 
 from voxlight.data.errors import InputError, listing, unknown
 from voxlight.data.notes import Note, warn
-from voxlight.data.tables import as_regressors, as_text, column
+from voxlight.data.tables import as_numbers, as_regressors, as_text, column
 from voxlight.io.participants import load_participants
 from voxlight.jit.vectors import Floats
 
@@ -52,7 +52,7 @@ def complete_rows(
 def numbers(table: pd.DataFrame, name: str) -> Floats:
     """Read a column of scores, which must vary."""
     cells = column(table, name, _WHERE)
-    values = pd.to_numeric(cells.astype(object), errors="coerce").to_numpy(float, na_value=np.nan)
+    values = as_numbers(cells)
     if (bad := ~np.isfinite(values)).any():
         raise InputError(
             f"Column {name!r} is {listing(cells[bad], 4)} for subjects {listing(cells.index[bad], 4)}. "

@@ -11,7 +11,7 @@ from voxlight.analyses.groups.linear import Hypothesis
 from voxlight.analyses.groups.people import complete_rows, covariate_matrix, numbers
 from voxlight.data.errors import InputError
 from voxlight.data.notes import Note
-from voxlight.data.tables import column
+from voxlight.data.tables import as_numbers, column
 from voxlight.jit.vectors import Floats
 from voxlight.stats import correlations as stats
 from voxlight.stats.permutation import p_against
@@ -32,7 +32,7 @@ def correlate_all(
     tables, nulls, notes = [], defaultdict(lambda: defaultdict(list)), []  # type: ignore[var-annotated]
     for name in [*scores, *nuisance]:
         rows, dropped = complete_rows(people, [name], f"the tests of {name!r}")
-        if name in nuisance and pd.to_numeric(column(rows, name).astype(object), errors="coerce").isna().all():
+        if name in nuisance and np.isnan(as_numbers(column(rows, name))).all():
             continue  # a covariate of text is partialled out, but has no correlation of its own
         table, null = _correlate(wide.loc[rows.index].to_numpy(), numbers(rows, name), name, options)
         role, found = "score" if name in scores else "nuisance", {"pearson": (rows, null)}

@@ -12,10 +12,10 @@ from voxlight.analyses.scale.features import (
     ANGLE,
     ECCENTRICITY,
     HEMIFIELD,
-    as_numbers,
     as_patterns,
     feature_values,
     left_hemifield,
+    numbered,
     places_in,
 )
 from voxlight.analyses.scale.leaks import refuse_own_labels
@@ -107,7 +107,7 @@ def _read_maps(patterns: Patterns, maps: Any) -> dict[str, Any]:
             raise InputError(f"There is more than one map of {name!r}. Give one value for each feature.")
         columns[name] = _sides(values) if name == HEMIFIELD else values
     if ECCENTRICITY in columns:
-        columns[ECCENTRICITY] = values = as_numbers(columns[ECCENTRICITY], "The eccentricity")
+        columns[ECCENTRICITY] = values = numbered(columns[ECCENTRICITY], "The eccentricity")
         if (values < 0).any() or (values > 180).any():
             raise InputError(
                 f"The eccentricity runs from {np.nanmin(values):.4g} to {np.nanmax(values):.4g}. Give degrees of "
@@ -130,7 +130,7 @@ def _convert_angles(columns: dict[str, Any], patterns: Patterns, convention: str
             "A map of polar angle needs its convention, as programs differ. Give angle_convention "
             f"(--angle-convention): {listing(CONVENTIONS)}. The last runs from 0 to 180 in both hemispheres."
         )
-    angles = to_degrees(as_numbers(columns[ANGLE], "The angle"), unit, "The angle")
+    angles = to_degrees(numbered(columns[ANGLE], "The angle"), unit, "The angle")
     if ECCENTRICITY in columns:  # templates and fits leave zeros where they have nothing to say
         unmapped = (angles == 0) & (columns[ECCENTRICITY] == 0)
         angles, columns[ECCENTRICITY] = np.where(unmapped, np.nan, [angles, columns[ECCENTRICITY]])

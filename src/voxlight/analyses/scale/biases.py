@@ -15,10 +15,10 @@ from voxlight.analyses.scale.features import (
     HEMIFIELD,
     POSITION,
     above_r2,
-    as_numbers,
     as_patterns,
     feature_values,
     field_points,
+    numbered,
     regions_of,
     retinotopic,
 )
@@ -171,7 +171,7 @@ def _values(patterns: Patterns, source: Any, name: str) -> Floats:
     values = feature_values(patterns, source, name)
     if values.ndim != 1:
         raise InputError(f"{name} has shape {values.shape}. Give one value for each feature.")
-    return as_numbers(values, name)
+    return numbered(values, name)
 
 
 def index_biases(patterns: Patterns, biases: Sequence[Bias], rois: Any, min_r2: Any, source: Any) -> MapTestsResult:

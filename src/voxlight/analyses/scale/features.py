@@ -16,7 +16,7 @@ from voxlight.data.joining import same_grid
 from voxlight.data.notes import Note, warn
 from voxlight.data.patterns import Patterns
 from voxlight.data.surface import Surface
-from voxlight.data.tables import as_text, column
+from voxlight.data.tables import as_numbers, as_text, column
 from voxlight.design.groups import members
 from voxlight.design.visual_field import cartesian, to_degrees
 from voxlight.io.feature_maps import read_map
@@ -109,15 +109,15 @@ def r2_of(patterns: Patterns) -> Floats:
             "The features have no R² to threshold. Estimate the patterns from time series by a GLM, attach a map "
             "'r2', or use no threshold."
         )
-    return as_numbers(patterns.features["r2"], "r2")
+    return numbered(patterns.features["r2"], "r2")
 
 
-def as_numbers(values: Any, name: str) -> Floats:
+def numbered(values: Any, name: str) -> Floats:
     """Give numbers as they are, and number words in alphabetical order. Missing values are NaN."""
     if getattr(values, "dtype", None) in (np.float32, np.float64):
         return np.where(np.isfinite(values), np.asarray(values, float), np.nan)
     cells = pd.Series(values, dtype=object)
-    numbers = pd.to_numeric(cells, errors="coerce").to_numpy(float, na_value=np.nan)
+    numbers = as_numbers(cells)
     words = cells.notna().to_numpy() & np.isnan(numbers)
     if words.any() and np.isfinite(numbers).any():
         raise InputError(
@@ -134,7 +134,7 @@ def retinotopic(patterns: Patterns, name: str) -> Floats:
         raise InputError(
             f"The features have no {name}. Add a retinotopy with vx.attach_maps (--retinotopy, or --maps)."
         )
-    values = as_numbers(patterns.features[name], name)
+    values = numbered(patterns.features[name], name)
     return to_degrees(values, "degrees", name) if name == ANGLE else values
 
 

@@ -11,9 +11,9 @@ from voxlight.analyses.scale.features import (
     ANGLE,
     ECCENTRICITY,
     above_r2,
-    as_numbers,
     as_patterns,
     feature_values,
+    numbered,
     regions_of,
     retinotopic,
 )
@@ -21,7 +21,7 @@ from voxlight.analyses.scale.leaks import labels_used
 from voxlight.analyses.scale.tables import with_fdr
 from voxlight.data.errors import InputError, listing, unknown, whole_number
 from voxlight.data.notes import Note, warn
-from voxlight.data.tables import as_text, column
+from voxlight.data.tables import as_numbers, as_text, column
 from voxlight.design.visual_field import STANDARD, TEMPLATE, cartesian, grid_points, standard_angles, to_degrees
 from voxlight.io.files import is_path
 from voxlight.io.tables import TableSource, read_table, standard_names
@@ -100,7 +100,7 @@ def field_map(
         raise InputError(f"region is {region!r}. A map is of one region: choose from {listing(regions)}.")
     kept, notes = above_r2(patterns, {chosen: regions[chosen]}, min_r2)
     columns = {name: retinotopic(patterns, name) for name in (ANGLE, ECCENTRICITY)}
-    table = pd.DataFrame(columns).assign(value=as_numbers(feature_values(patterns, values, "values"), "values"))
+    table = pd.DataFrame(columns).assign(value=numbered(feature_values(patterns, values, "values"), "values"))
     return _field_map(table.iloc[kept[chosen]], chosen, notes, labels_used(values))
 
 
@@ -112,7 +112,7 @@ def _read_places(source: Any, names: list[str], convention: str, unit: str) -> t
     read = {}
     for name in (ANGLE, ECCENTRICITY, *names):
         cells = column(table, name, where)
-        read[name] = pd.to_numeric(cells.astype(object), errors="coerce").to_numpy(float, na_value=np.nan)
+        read[name] = as_numbers(cells)
         bad = ~np.isfinite(read[name]) & (cells.notna().to_numpy() | (name == ECCENTRICITY))
         bad |= (name == ECCENTRICITY) & (read[name] < 0)
         if bad.any():

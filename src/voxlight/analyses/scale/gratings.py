@@ -14,7 +14,7 @@ from voxlight.analyses.scale.tables import with_fdr
 from voxlight.data.errors import InputError, listing
 from voxlight.data.notes import Note
 from voxlight.data.patterns import Patterns
-from voxlight.data.tables import BASELINE, as_text, column
+from voxlight.data.tables import BASELINE, as_numbers, as_text, column
 from voxlight.design.visual_field import to_degrees
 from voxlight.models.svm.model import SVM
 from voxlight.recordings.deconvolution import deconvolve, mean_runs
@@ -139,7 +139,7 @@ def split_tasks(patterns: Patterns, orientation: str, eye: str | None) -> Iterat
     """List the features to decode in each pair of orthogonal orientations."""
     labels = column(patterns.samples, orientation).map(as_text, na_action="ignore")
     texts = labels.dropna().unique()
-    numbers = pd.to_numeric(pd.Series(texts, dtype=object), errors="coerce").to_numpy(float)
+    numbers = as_numbers(pd.Series(texts))
     degrees = dict(zip(texts, to_degrees(numbers, "degrees", f"Column {orientation!r}") % 180, strict=True))
     pairs = [{a: x, b: y} for a, x in degrees.items() for b, y in degrees.items() if np.isclose(y - x, 90)]
     if not pairs or sum(map(len, pairs)) != len(texts):

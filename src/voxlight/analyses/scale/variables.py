@@ -12,9 +12,9 @@ from voxlight.analyses.scale.features import (
     ECCENTRICITY,
     HEMIFIELD,
     POSITION,
-    as_numbers,
     feature_values,
     field_points,
+    numbered,
     retinotopic,
 )
 from voxlight.analyses.scale.leaks import refuse_own_labels
@@ -87,7 +87,7 @@ def _read(patterns: Patterns, name: str, source: Any) -> Variable:
     refuse_own_labels(patterns, source, f"The variable {name!r}")
     is_angle = isinstance(source, str) and source.casefold() == ANGLE
     cells = retinotopic(patterns, ANGLE) if is_angle else feature_values(patterns, source, f"variable {name!r}")
-    values = np.column_stack([as_numbers(own, f"Variable {name!r}") for own in cells.reshape(len(cells), -1).T])
+    values = np.column_stack([numbered(own, f"Variable {name!r}") for own in cells.reshape(len(cells), -1).T])
     if isinstance(source, FieldMap):
         return Variable(name, values, None, source, all(note.topic != RIVALRY for note in source.notes))
     return Variable(name, values, foreign=not (isinstance(source, str) and source.casefold() in _UNLABELLED))

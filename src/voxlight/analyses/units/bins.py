@@ -12,6 +12,7 @@ import pandas as pd
 from voxlight.data.errors import InputError
 from voxlight.data.notes import Note
 from voxlight.data.patterns import Patterns
+from voxlight.data.tables import as_numbers
 from voxlight.design.sets import Sets
 from voxlight.engine.sources import Source, regions
 from voxlight.jit.vectors import Floats, Ints
@@ -52,7 +53,7 @@ def find_bins(features: pd.DataFrame) -> Bins:
             "series.lags(lags_s) (--lags-s), or give the features a column time_s."
         )
     name = next(name for name in TIME_COLUMNS if name in features)
-    values = pd.to_numeric(features[name], errors="coerce").to_numpy(float)
+    values = as_numbers(features[name])
     times_s, counts = np.unique(values, return_counts=True)
     order = np.argsort(values, kind="stable")
     owners = next((pd.factorize(features[key])[0][order] for key in _NAMES if key in features), order * 0)

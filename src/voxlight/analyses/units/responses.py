@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -61,13 +62,16 @@ class Responses:
     classes: Classes
     others: Groups
     """Each trial's level of the columns ``within``."""
-    strata: Groups
-    """Trials can exchange labels if they share this, their run and their session."""
     data: Patterns | Rates
     regions: dict[str, Ints]
     """The usable features of each."""
     are_units: bool
     notes: tuple[Note, ...]
+
+    @cached_property
+    def strata(self) -> Groups:
+        """Trials can exchange labels if they share this, their run and their session."""
+        return self.others if isinstance(self.data, Patterns) else crossed(self.others, watchers(self.data.records))
 
     @property
     def noun(self) -> str:
@@ -146,9 +150,8 @@ def gather_responses(
     if empty := [name for name, own in regions.items() if not usable[own].any()]:
         notes.append(warn("Regions", f"Regions {listing(empty)} have nothing usable, and were left out."))
     regions = {name: own[usable[own]] for name, own in regions.items() if name not in empty}
-    strata = others if isinstance(data, Patterns) else crossed(others, watchers(data.records))
     target = str(column(trials, target).name)
-    return Responses(trials, data.features, target, chosen, others, strata, data, regions, are_units, tuple(notes))
+    return Responses(trials, data.features, target, chosen, others, data, regions, are_units, tuple(notes))
 
 
 def check_subject(trials: pd.DataFrame, classes: Classes, pool_subjects: bool) -> str | None:

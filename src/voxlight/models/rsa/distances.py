@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Literal, Protocol
 
 import numpy as np
-from scipy.linalg import orth
 from scipy.sparse import csr_array
 
 from voxlight.design.groups import Groups, tabulate
@@ -66,7 +65,10 @@ class _Repeats:
 
     @classmethod
     def of(cls, rows: Ints, *factors: Groups) -> "_Repeats":
-        basis = orth(np.hstack([np.eye(each.max() + 1)[each[rows]] for each in factors]))
+        design = np.hstack([np.eye(each.max() + 1)[each[rows]] for each in factors])
+        squares, vectors = np.linalg.eigh(design.T @ design)
+        kept = squares > 1e-10 * squares[-1]
+        basis = design @ (vectors[:, kept] / np.sqrt(squares[kept]))
         left, sizes, right = np.linalg.svd(basis[: basis.shape[1]])
         return cls(rows, basis, left / (1 + sizes) @ right @ basis[len(sizes) :].T)
 

@@ -78,18 +78,18 @@ class PCA:
         return join(by_part, 0)
 
     def _project(self, scaled: Floats, n: int) -> Floats:
-        x = scaled.astype(np.float64)
-        axes, variances = principal_axes(x[:, :n].T)
+        components, variances = principal_components(scaled.astype(np.float64), n)
         count = self.n_components
         if count < 1:
             count = np.searchsorted(np.cumsum(variances), count * variances.sum(), side="right") + 1
-        return axes[: int(count)] @ x if len(axes) else np.zeros((1, x.shape[1]))
+        return components[: int(count)] if len(components) else np.zeros((1, scaled.shape[1]))
 
 
-def principal_axes(x: Floats) -> tuple[Floats, Floats]:
-    """Give orthonormal rows that span those of x, by falling sum of squares along them, and those sums."""
-    wide = x.shape[0] < x.shape[1]
-    squares, vectors = np.linalg.eigh(x @ x.T if wide else x.T @ x)
+def principal_components(x: Floats, n: int) -> tuple[Floats, Floats]:
+    """Turn features × samples onto the axes that span the first n samples, and give their falling sums of squares."""
+    wide = n < len(x)
+    products = x.T @ x if wide else x[:, :n] @ x[:, :n].T
+    squares, vectors = np.linalg.eigh(products[:n, :n])
     kept = np.flatnonzero(squares > 1e-11 * squares[-1])[::-1]
     axes = vectors[:, kept].T
-    return (axes / np.sqrt(squares[kept, None]) @ x if wide else axes), squares[kept]
+    return (axes / np.sqrt(squares[kept, None]) @ products[:n] if wide else axes @ x), squares[kept]
