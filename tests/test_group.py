@@ -297,6 +297,8 @@ def test_the_seven_subjects_of_the_finger_study(shared_data):
         for n, (y, c, r) in enumerate(subjects)
     }
     assert vx.group(results).p_value == 1 / 128
+    references = [0.85, 0.543, 0.771, 0.743, 0.775, 0.825, 0.8]
+    assert vx.group(results).accuracy == pytest.approx(np.mean(references), abs=0.01)
     assert vx.group(results, method="permutations").p_value == 1 / 10_001
     most = vx.group(results, method="prevalence")
     assert most.p_value == pytest.approx((0.5 + 0.5 / 201) ** 7)

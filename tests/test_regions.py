@@ -166,8 +166,10 @@ def test_decoding_the_runs_that_chose_a_region_is_refused_however_they_come(loca
             with pytest.raises(vx.InputError, match=r"a > b.*circular"):
                 vx.decode(own, rois=rois, **QUICK)
     for data in (patterns, localiser):
-        with pytest.raises(vx.InputError, match="circular"):
-            data.select(features=region)
+        for features in (region, path, str(path), nib.load(path)):
+            with pytest.raises(vx.InputError, match="circular"):
+                data.select(features=features)
+    np.testing.assert_array_equal(*(held_out.deconvolve(region=each).estimate for each in (path, region)))
     for own in (held_out.estimate(), patterns.select({"run": [3, 4, 5, 6]})):
         assert "chosen" not in said(vx.decode(own, rois=[path], **QUICK), "warning")
     assert "one weight" in said(vx.decode(patterns.select({"condition": ["c", "d"]}), rois=region, **QUICK), "warning")

@@ -1,10 +1,14 @@
 """Decoding of simulated patterns, in regions and searchlights."""
 
 import numpy as np
+from meshes import sphere
 
 import voxlight as vx
 from calibration import case, other, permuting
 from calibration.noise import drifting, patterns, shuffled
+from voxlight.data.surface import Structure, Surface
+
+BALL = Surface.of((Structure("cortex_left", np.arange(24), 24, sphere(24, 5)),))
 
 
 def decode(rng, data, n_permutations=39, **options):
@@ -116,6 +120,18 @@ def searchlights(rng, effect):
         "FWE": maps.p_fwe.min(),
         "TFCE": vx.searchlight(data, correction="tfce", **options).p_fwe.min(),
         "cluster mass": vx.searchlight(data, correction="cluster", cluster_p=0.1, **options).p_fwe.min(),
+    }
+
+
+@case(0.7)
+def on_a_surface(rng, effect):
+    """The same, at the 24 vertices of a ball."""
+    samples = shuffled(rng, [(2, 2)] * 4, 2) | {"block": np.arange(32) // 2}
+    data = vx.Patterns(patterns(rng, samples, effect, ar=0.8).data, samples, space=BALL)
+    options = {"radius_mm": 5, **permuting(rng, 19)}
+    return {
+        "`searchlight`, FWE": vx.searchlight(data, **options).p_fwe.min(),
+        "TFCE": vx.searchlight(data, correction="tfce", **options).p_fwe.min(),
     }
 
 

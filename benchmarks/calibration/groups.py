@@ -109,6 +109,21 @@ def pairs_and_scores(rng, effect):
     }
 
 
+@case(0)
+def intervals(rng, _):
+    """8 or 16 subjects, with no effect. The rate is that of 95% intervals that leave out 0."""
+    found = {}
+    for n in 8, 16:
+        values, people = pd.DataFrame(rng.normal(size=(n, 1))), {"subject": range(n), "score": rng.normal(size=n)}
+        results = {
+            "a mean": vx.compare_paired(values, 0 * values, **permuting(rng, 19)),
+            "a difference": vx.compare_groups(values, people | {"group": np.arange(n) % 2}, **permuting(rng, 19)),
+            "a correlation": vx.correlate(values, people, "score", **permuting(rng, 19)),
+        }
+        found |= {f"{name}, {n} subjects": own.low[0] <= 0 <= own.high[0] for name, own in results.items()}
+    return found
+
+
 def _markers(rng, effect, n_permutations):
     samples = shuffled(rng, [(5, 5)] * 2, 2) | {"block": np.arange(40) // 2}
     data, rois = patterns(rng, samples, effect, ar=0.6), {"x": np.arange(24) < 12, "y": np.arange(24) >= 12}

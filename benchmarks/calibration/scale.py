@@ -84,6 +84,16 @@ def filtering(rng, effect):
     }
 
 
+@case(1, calls=0.01)
+def logistic_fit(rng, effect):
+    """Flat curves at half of τmax, with independent noise at 5 or 11 levels; they rise."""
+    found = {}
+    for n in 5, 11:
+        taus = 0.5 / (1 + np.exp(-effect * np.linspace(-5, 5, n))) + rng.normal(0, 0.1, (100, n))
+        found[f"F test of the fit, {n} levels"] = Axis(2.0 ** np.arange(n), True, 1024).fit(taus, 0.5).p_value
+    return found
+
+
 @case(2)
 def thresholds(rng, effect):
     """5 subjects' simulated curves, each with a threshold of its own; one curve's are lower."""

@@ -5,7 +5,7 @@ from scipy.signal import lfilter
 from scipy.spatial.distance import pdist, squareform
 
 import voxlight as vx
-from calibration import case, permuting
+from calibration import case, other, permuting
 from calibration.noise import patterns, shuffled
 
 K = 8
@@ -86,3 +86,17 @@ def regression(rng, effect):
         data = patterns(rng, samples | {"y": values}, 0, ar=0.4, offsets=1, extra=planted)
         found[name] = vx.regress(data, "y", **options, **permuting(rng)).p_fwe.min()
     return found
+
+
+@case(0.3)
+def one_recording(rng, effect):
+    """One recording of 32 samples, in which the noise and the target are both slow; a pattern that follows it."""
+    values = lfilter([1], [1, -0.7], rng.normal(size=42))[10:]
+    samples = {"condition": np.zeros(32, int), "run": np.zeros(32, int), "y": values}
+    whole = patterns(rng, samples, 0, ar=0.4, extra=effect * np.outer(values, rng.normal(size=24)))
+    cut = vx.Patterns(whole.data, samples | {"run": np.arange(32) // 8})
+    folds = vx.ConsecutiveFolds(4, gap=2)
+    return {
+        "`regress`, `ConsecutiveFolds(4, gap=2)`": vx.regress(whole, "y", folds=folds, **permuting(rng)).p_value[0],
+        "called 4 runs": other(vx.regress(cut, "y", **permuting(rng)).p_value[0]),
+    }

@@ -1,11 +1,13 @@
 """Elimination and the bilinear model."""
 
 import numpy as np
+import small_series
 from scipy.signal import lfilter
 
 import voxlight as vx
 from calibration import case, permuting, seed
-from calibration.noise import patterns, shuffled
+from calibration.noise import patterns, shuffled, smooth_noise
+from calibration.time_series import responding
 from voxlight.estimate.hrf import event_responses
 
 LAGS_S = np.arange(0, 12, 2.0)
@@ -59,3 +61,12 @@ def bilinear(rng, effect):
 def only_a_rise(rng, effect):
     """The same, with a response that only rises; a dip before it."""
     return {"`bilinear`, initial dip": rapid(rng, 1.5, effect).dip["p_value"]}
+
+
+@case(0.45)
+def spatial_only(rng, effect):
+    """A series of 2 runs of 24 trials, 2 to 5 s apart, that all evoke a response; a pattern for one class."""
+    tables = [small_series.trials(seed(rng), 24, (2, 5)) for _ in range(2)]
+    series = responding(rng, tables, [0.2 * smooth_noise(rng, 75, ar=0.4) for _ in tables], effect)
+    result = vx.bilinear(series, lags_s=LAGS_S, **permuting(rng, 19))
+    return {"`bilinear`, AUC": result.p_value, "spatial-only AUC": result.spatial_p_value}

@@ -17,6 +17,7 @@ from voxlight.data.errors import InputError, listing, positive_number, unknown, 
 from voxlight.data.origins import Selection, probes
 from voxlight.data.patterns import Patterns
 from voxlight.data.space import Volume
+from voxlight.data.subsets import is_image
 from voxlight.data.surface import Space, Surface
 from voxlight.data.tables import as_text
 from voxlight.design.neighborhoods import SurfaceNeighborhoods, touching
@@ -29,13 +30,6 @@ Choice = tuple[NDArray[np.bool_], str]
 CLUSTER_P = 0.001
 LABEL_FREE = ("r2", "fsnr", "tsnr")
 _TOLERANCE = 1e-4  # of the radius, as for a searchlight
-
-
-def is_image(source: Any) -> bool:
-    """Tell an image, its path, or a dict of two hemispheres from an array."""
-    if isinstance(source, dict):
-        return bool(source) and set(source) <= {"left", "right"}
-    return isinstance(source, str) or any(hasattr(source, name) for name in ("__fspath__", "file_map", "to_image"))
 
 
 def space_of(like: Any) -> Space:

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from voxlight.analyses.region import Region
-from voxlight.analyses.region_choices import is_image, read_atlas
+from voxlight.analyses.region_choices import read_atlas
 from voxlight.analyses.region_files import read_record
 from voxlight.data.errors import InputError, listing
 from voxlight.data.notes import Note, warn
 from voxlight.data.patterns import Patterns
-from voxlight.data.subsets import choose_features
+from voxlight.data.subsets import choose_features, is_image
 from voxlight.data.surface import Surface
 from voxlight.data.tables import as_text, is_task
 from voxlight.design.groups import members

@@ -84,8 +84,8 @@ class Patterns:
         ----------
         samples : dict, array or slice, optional
             A dict from columns to the value or values to keep, true or false for each, or numbers from 0.
-        features : Region, dict, array or slice, optional
-            The same, over ``patterns.features``, or a region.
+        features : Region, mask image, dict, array or slice, optional
+            The same, over ``patterns.features``, or a region or its file.
 
         Examples
         --------

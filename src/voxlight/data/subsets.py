@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+import voxlight
 from voxlight.data.errors import InputError, unknown
 from voxlight.data.notes import Note
 from voxlight.data.origins import Sources, check_independence
@@ -33,7 +34,7 @@ def choose_rows(chosen: Any, table: pd.DataFrame, noun: str, name: str = "") -> 
             ones_and_zeros = len(flags) == n and len(np.unique(flags)) < n and flags.max() <= 1
             flags = flags > 0 if ones_and_zeros else np.isin(np.arange(n), flags)
         if flags.dtype != bool or flags.shape != (n,):
-            region = "a region, such as vx.Region.from_mask(data, mask); " * (noun == "feature")
+            region = "a region or a mask image; " * (noun == "feature")
             kind = (
                 f"an array of {flags.dtype} with shape {flags.shape}" if flags.ndim else f"one {type(chosen).__name__}"
             )
@@ -47,15 +48,23 @@ def choose_rows(chosen: Any, table: pd.DataFrame, noun: str, name: str = "") -> 
     return np.flatnonzero(flags)
 
 
+def is_image(source: Any) -> bool:
+    """Tell an image, its path, or a dict of two hemispheres from an array."""
+    if isinstance(source, dict):
+        return bool(source) and set(source) <= {"left", "right"}
+    return isinstance(source, str) or any(hasattr(source, name) for name in ("__fspath__", "file_map", "to_image"))
+
+
 def choose_features(
     chosen: Any, features: pd.DataFrame, space: Any, sources: Sources, samples: pd.DataFrame, name: str = ""
 ) -> tuple[NDArray[np.intp], list[Note]]:
-    """List features as `choose_rows` does, or by a region, which must not have been chosen from the samples."""
-    if not hasattr(chosen, "flags_in"):
+    """List features as `choose_rows` does, or by a region or mask, which must not have been chosen from the samples."""
+    if not is_image(chosen):
         return choose_rows(chosen, features, "feature", name), []
     subject = name or "The region"
     if space is None:
         raise InputError(f"{subject} needs a voxel grid or a surface, which the data lack. Give an array over them.")
+    chosen = chosen if hasattr(chosen, "flags_in") else voxlight.Region.from_mask(space, chosen)
     columns = choose_rows(chosen.flags_in(space), features, "feature", subject)
     notes = check_independence(chosen.selections, sources, samples, space.mask, subject)
     return columns, [Note("method", "Regions", f"{subject} was {chosen.origin}."), *notes]

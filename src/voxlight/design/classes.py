@@ -44,7 +44,10 @@ def number_values(values: pd.Series) -> tuple[NDArray[np.intp], list[str]]:
 
 def choose_classes(samples: pd.DataFrame, target: str, classes: ClassChoice) -> Classes:
     """Pick the classes from a column: those listed, those merged by a dict, or all but the baseline."""
-    values = column(samples, target)
+    try:
+        values = column(samples, target)
+    except InputError as error:
+        raise InputError(f"{error} Name the column of the labels with target= (--target).") from None
     labels, text = number_values(values)
     is_baseline = np.array([label == MISSING[0] or label.casefold() == BASELINE for label in text])
     wanted = [label for label, out in zip(text, is_baseline, strict=True) if not out]

@@ -275,7 +275,7 @@ class Series:
             The width of a bin; the repetition time unless given.
         by : str or None
             The column of the events whose values each get a time course, or None for one common to all.
-        region : Region or array over the features, optional
+        region : Region, mask image or array over the features, optional
             Deconvolve the mean of these voxels, in place of each voxel.
         blocks, baseline
             As in `estimate`.

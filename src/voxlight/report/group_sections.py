@@ -60,8 +60,11 @@ def effects_table(table: pd.DataFrame, settings: Mapping[str, Any], caption: str
             spell_effect(value, settings) for value in (row.effect, row.low, row.high, row.bound)
         )
         rows.append([str(row.Index), effect, f"{low} to {high}", bound, p_text(row.p_value), p_text(row.p_fwe)])
+        if "accuracy" in table:
+            rows[-1].insert(1, percent(row.accuracy))
         if "prevalence" in table:
             rows[-1] += [p_text(row.p_global), "n/a" if np.isnan(row.prevalence) else percent(row.prevalence)]
+    header[1:1] = ["Mean accuracy"] * ("accuracy" in table)
     return Table(header + ["p, FWE, of any subject", "Prevalence above"] * ("prevalence" in table), rows, caption)
 
 

@@ -17,7 +17,7 @@ from voxlight.report.wording import ALPHA, millimetres, p_text, percent, positio
 
 Scores = NDArray[np.floating]
 Flags = NDArray[np.bool_]
-_MOST_PEAKS = 20
+_MOST_PEAKS, _MOST_MARKED = 20, 8
 _SYSTEMS = {1: "scanner space", 3: "Talairach space", 4: "MNI space"}
 
 
@@ -34,7 +34,8 @@ def maps_section(
     """Show accuracy at the significant centres, if there are any, and then without a threshold."""
     view, figures = _view(space), []
     if significant.any():
-        figures += _thresholded(view, np.where(significant, 100 * accuracy, np.nan), peaks, outline)
+        shown = np.where(significant, 100 * accuracy, np.nan)
+        figures += _thresholded(view, shown, 100 * float(np.nanmean(chance)), peaks, outline)
         around = "neighbourhood" if isinstance(space, Surface) else "sphere"
         text = f"A significant centre shows that its {around} holds information, not that it does itself."
         text = text if by_maximum else "Centres were tested with their clusters, so not each need hold information."
@@ -83,13 +84,13 @@ def _view(space: Space) -> Upright | SurfaceViews:
 
 
 def _thresholded(
-    view: Upright | SurfaceViews, values: Scores, peaks: NDArray[np.intp], outline: Flags | None
+    view: Upright | SurfaceViews, values: Scores, chance: float, peaks: NDArray[np.intp], outline: Flags | None
 ) -> list[Figure]:
     high = float(np.nanmax(values))
-    limits = (min(float(np.nanmin(values)), high - 5), high)
-    overlay = Overlay(values, "Balanced accuracy (%)", limits, peaks=peaks[:_MOST_PEAKS].tolist(), outline=outline)
+    limits = (min(float(np.nanmin(values)), chance, high - 5), high)
+    overlay = Overlay(values, "Balanced accuracy (%)", limits, peaks=peaks[:_MOST_MARKED].tolist(), outline=outline)
     subject = f"Centres with FWE < {ALPHA}"
-    caption = f"{subject}. Numbers are rows of the table of peaks."
+    caption = f"{subject}. Numbers are the first rows of the table of peaks."
     if isinstance(view, SurfaceViews):
         return view.draw(overlay, caption)
     montage = draw_slices(view.montage(np.isfinite(values), peaks), overlay, caption)

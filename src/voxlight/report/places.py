@@ -53,8 +53,9 @@ def _draw_bars(table: pd.DataFrame, named: str, score: str) -> Figure:
         for number, (name, colour) in enumerate(zip(names, colours(len(names)), strict=True)):
             own = table[table[named] == name].set_index("region").loc[regions]
             x, found = np.arange(len(own)) + width * (number + 0.5) - 0.4, (own["p_fwe"] < ALPHA).to_numpy()
-            axes.bar(x, own["score"], 0.85 * width, color=colour, alpha=0.75, label=label(name) * (len(names) > 1))
-            axes.vlines(x, own["null_low"], own["null_high"], color=INK, linewidth=1)
+            axes.bar(x, own["score"], 0.6 * width, color=colour, label=label(name) * (len(names) > 1))
+            spread = own["null_high"] - own["null_low"]
+            axes.bar(x, spread, 0.92 * width, own["null_low"], color=GREY, alpha=0.6, linewidth=0, zorder=0)
             axes.plot(x[found], own["score"][found], "*", color=INK, markerfacecolor="white", markersize=9)
         axes.axhline(0, color=SOFT, linewidth=0.8)
         name_ticks(axes.xaxis, list(regions), 110)
@@ -62,7 +63,7 @@ def _draw_bars(table: pd.DataFrame, named: str, score: str) -> Figure:
         axes.set(ylabel=capital(score), xlim=((len(regions) - 1) / 2 - half, (len(regions) - 1) / 2 + half))
         axes.use_sticky_edges = False
         legend(figure)
-        tested = f"Lines span the middle 95% of the null. Stars: FWE < {ALPHA}." * bool(table["p_value"].notna().any())
+        tested = f"Grey: the middle 95% of the null. Stars: FWE < {ALPHA}." * bool(table["p_value"].notna().any())
         return Figure(png(figure), tested)
 
 

@@ -110,12 +110,14 @@ def models_section(table: pd.DataFrame, scores: pd.DataFrame, pairs: pd.DataFram
 
 def _tests(table: pd.DataFrame, keys: list[str], effect: str, caption: str) -> Table:
     shown = table if len(table) <= _MOST_ROWS else table.nsmallest(_MOST_ROWS, "p_fwe")
+    scores = ["score"] * ("score" in table)
     rows = [
         [
             *(str(row[key]) for key in ("region", *keys)),
+            *(f"{row[key]:.3f}" for key in scores),
             "{effect:.3f} ({low:.3f} to {high:.3f})".format_map(row),
             p_text(row["p_fwe"]),
         ]
         for row in shown.to_dict("records")
     ]
-    return Table(["Region", *map(str.capitalize, keys), f"{effect} (95% interval)", "p, FWE"], rows, caption)
+    return Table(["Region", *map(str.capitalize, keys + scores), f"{effect} (95% interval)", "p, FWE"], rows, caption)

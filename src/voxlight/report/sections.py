@@ -46,8 +46,8 @@ def map_null_section(accuracy: Scores, chance: float, null_max: Scores, null_map
     )
     best = null_histogram(null_max, accuracy.max(), chance, of="Highest balanced accuracy in the map", width=0.49)
     caption = (
-        f"The best centre under {counted(null_max.size, 'permuted labeling')}. Where accuracies tie, the "
-        "test compares the classifier's margins, if it has them."
+        f"The best centre under {counted(null_max.size, 'permuted labeling')}; chance is that of one centre. "
+        "Where accuracies tie, the test compares the classifier's margins, if it has them."
     )
     figures = [
         Figure(best, caption, 0.49),

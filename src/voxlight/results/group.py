@@ -13,7 +13,7 @@ from voxlight.data.notes import Note
 from voxlight.design.neighborhoods import touching
 from voxlight.report.group_answers import CLAIMS, group_answer
 from voxlight.report.page import Answer, Page, Section
-from voxlight.report.wording import ALPHA, p_text
+from voxlight.report.wording import ALPHA, p_text, percent
 from voxlight.results.saving import Result
 from voxlight.results.versions import software_versions
 from voxlight.stats.clusters import label_clusters, tabulate_clusters
@@ -34,6 +34,8 @@ class GroupResult(Result):
         Its 95% bootstrap interval over subjects, uncorrected.
     bound : array
         With 95% confidence the effect is below this; for a two-sided test, its size is.
+    accuracy : array or None
+        The subjects' mean balanced accuracy, in a test of it against chance.
     statistic : array
         t; z for the method "permutations"; the lowest subject's effect for "prevalence".
     p_value, p_fwe, p_fdr : array
@@ -66,6 +68,7 @@ class GroupResult(Result):
     p_fwe: Values
     p_global: Values | None = None
     prevalence: Values | None = None
+    accuracy: Values | None = None
     notes: tuple[Note, ...]
     settings: dict[str, Any]
     versions: dict[str, str] = field(default_factory=software_versions)
@@ -81,6 +84,7 @@ class GroupResult(Result):
         "p_fdr",
         "p_global",
         "prevalence",
+        "accuracy",
     )
     TABLES: ClassVar[tuple[str, ...]] = ("table", "clusters", "subject_values")
 
@@ -175,6 +179,8 @@ class GroupResult(Result):
             f"{'Regions' if self.names else 'Voxels'} with FWE < {ALPHA}": found,
             "Smallest corrected p": p_text(summary["best"]["p_fwe"]),
         }
+        if self.accuracy is not None:
+            facts["Mean accuracy" + " there" * (len(self.effect) > 1)] = percent(summary["best"]["accuracy"])
         if self.table is not None:
             body = group_sections.regions_section(self.table, self.values, self.regressor, self.settings)
         elif not self._has_places:

@@ -8,7 +8,6 @@ import numpy as np
 from voxlight.analyses.contrast import Contrast
 from voxlight.analyses.descriptions import difference_map, first_class
 from voxlight.analyses.region import Region
-from voxlight.analyses.region_choices import is_image
 from voxlight.data.errors import InputError, unknown
 from voxlight.data.notes import Note, warn
 from voxlight.data.patterns import Patterns
@@ -60,7 +59,7 @@ def from_series(series: Series, lags_s: Any, region: Any, target: str, classes: 
     tr = max(run.tr for run in series.runs)
     step_s = round(max(tr, FINEST_S), 4)
     lags = seconds("lags_s", np.arange(0, LAST_LAG_S + 1e-3, step_s) if lags_s is None else lags_s)
-    own = series.select(features=Region.from_mask(series, region) if is_image(region) else region)
+    own = series.select(features=region)
     _check_size(own.space.n_features, len(lags))
     clean = own.clean(detrend=DETREND) if all(run.removed is None for run in own.runs) else own
     patterns = clean.lags(lags.tolist())

@@ -142,7 +142,10 @@ def conclude(
             warn("Test", f"p cannot fall below {settings['smallest_p']:.3g}, so it cannot reach 0.05. It takes {fix}.")
         )
     recorded = {name: value for name, value in vars(options).items() if name != "workers"}
+    accuracies = [each.values for each in cohort.subjects.values()]
+    is_of_accuracy = cohort.is_accuracy and hypothesis.kind in ("signs", "permutations", "prevalence")
     return GroupResult(
+        accuracy=np.mean(accuracies, axis=0) if is_of_accuracy else None,
         subjects=tuple(cohort.subjects),
         values=hypothesis.values,
         regressor=hypothesis.regressor,

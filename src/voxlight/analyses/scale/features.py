@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 
 from voxlight.analyses.contrast import Contrast
-from voxlight.analyses.region_choices import is_image
 from voxlight.analyses.regions import MAX_REGIONS, Named, read_regions
 from voxlight.data.errors import InputError, listing
 from voxlight.data.joining import same_grid
 from voxlight.data.notes import Note, warn
 from voxlight.data.patterns import Patterns
+from voxlight.data.subsets import is_image
 from voxlight.data.surface import Surface
 from voxlight.data.tables import as_numbers, as_text, column
 from voxlight.design.groups import members

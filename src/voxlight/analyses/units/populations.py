@@ -156,8 +156,9 @@ def _prepare_pool(
     if device == "cuda" or isinstance(model, RegressConfounds):
         what = "device='cuda'" if device == "cuda" else "RegressConfounds"
         raise InputError(f"{what} does not apply to a pseudopopulation. Remove it.")
-    trials, names = population.rates.trials, population.names(question.target, question.across)
+    trials = population.rates.trials
     classes = choose_classes(trials, question.target, question.classes)
+    names = population.names(question.target, question.across)
     pool = population.pool(names, classes.codes >= 0)
     classes = replace(classes, codes=np.where(pool.conditions >= 0, classes.codes, -1))
     layout = lay_out_trials(trials, classes, question.pool_subjects)

@@ -21,9 +21,12 @@ def _draw_curves(axes: Axes, table: pd.DataFrame, x: str) -> None:
     for (name, own), colour in zip(regions, colours(len(regions)), strict=True):
         found = own[own["p_fwe"] < ALPHA]
         axes.fill_between(own[x], own["null_low"], own["null_high"], color=GREY, alpha=0.8 / len(regions), linewidth=0)
-        axes.plot(own[x], own["accuracy"], color=colour, label=f" {label(name, 20)}" if len(regions) > 1 else "_")
+        title = f" {label(name, 20)}" if len(regions) > 1 else "Accuracy"
+        axes.plot(own[x], own["accuracy"], color=colour, label=title)
         axes.plot(found[x], found["accuracy"], "o", color=colour, markersize=4)
     axes.axhline(table["chance"].mean(), color=SOFT, linestyle="--", linewidth=1, label="Chance")
+    if table["null_low"].notna().any():
+        axes.fill_between([], [], color=GREY, alpha=0.8, linewidth=0, label="Null, 95%")
     if (table["p_fwe"] < ALPHA).any():
         axes.plot([], [], "o", color=INK if len(regions) > 1 else colour, markersize=4, label=f"FWE < {ALPHA}")
     axes.set_ylabel("Balanced accuracy")
