@@ -289,6 +289,14 @@ def test_searchlights_of_a_group_find_the_planted_region(method):
     assert result.significant[depth > 3].sum() <= 1  # one map in 20 has a false positive
 
 
+@pytest.mark.parametrize(("few", "n", "sd"), [(4, 8, 1), (5, 25, 3)])
+def test_intervals_of_a_difference_cover_it_in_small_and_unequal_groups(few, n, sd):
+    first = np.arange(n) < few
+    values = np.random.default_rng(0).normal(size=(n, 2000)) * np.where(first, sd, 1)[:, None]
+    result = vx.compare_groups(pd.DataFrame(values), {"subject": range(n), "group": first}, n_permutations=19)
+    assert 0.94 < np.mean((result.low < 0) & (result.high > 0)) < 0.99
+
+
 def test_the_seven_subjects_of_the_finger_study(shared_data):
     file = loadmat(shared_data / "fingers" / "data_recipe_finger7T.mat")
     subjects = zip(*(file[name].ravel() for name in ("Y", "condVec", "partVec")), strict=True)

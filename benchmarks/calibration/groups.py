@@ -109,19 +109,23 @@ def pairs_and_scores(rng, effect):
     }
 
 
-@case(0)
+@case(0, calls=0.05)
 def intervals(rng, _):
-    """8 or 16 subjects, with no effect. The rate is that of 95% intervals that leave out 0."""
-    found = {}
-    for n in 8, 16:
-        values, people = pd.DataFrame(rng.normal(size=(n, 1))), {"subject": range(n), "score": rng.normal(size=n)}
-        results = {
-            "a mean": vx.compare_paired(values, 0 * values, **permuting(rng, 19)),
-            "a difference": vx.compare_groups(values, people | {"group": np.arange(n) % 2}, **permuting(rng, 19)),
-            "a correlation": vx.correlate(values, people, "score", **permuting(rng, 19)),
-        }
-        found |= {f"{name}, {n} subjects": own.low[0] <= 0 <= own.high[0] for name, own in results.items()}
-    return found
+    """Normal values with no effect. The rate is that of 95% intervals that leave out 0."""
+
+    def draw(n, sds=1):
+        return pd.DataFrame((sds * rng.normal(size=(20, n))).T)
+
+    results, options = {}, permuting(rng, 19)
+    for n in 5, 16:
+        values, people = draw(n), {"subject": range(n), "score": rng.normal(size=n)}
+        results[f"a mean of {n}"] = vx.compare_paired(values, 0 * values, **options)
+        results[f"a correlation of {n}"] = vx.correlate(values, people, "score", **options)
+    for few, n, sd in (4, 8, 1), (5, 25, 3):
+        people = {"subject": range(n), "group": (first := np.arange(n) < few)}
+        name = f"groups of {few} and {n - few}" + f", with {sd} times the SD in the smaller" * (sd > 1)
+        results[name] = vx.compare_groups(draw(n, np.where(first, sd, 1)), people, **options)
+    return {name: (own.low <= 0) & (own.high >= 0) for name, own in results.items()}
 
 
 def _markers(rng, effect, n_permutations):

@@ -37,7 +37,6 @@ class Measured:
     fields: dict[str, Any] = field(default_factory=dict)
     details: dict[str, Floats] = field(default_factory=dict)
     best: dict[str, Floats] = field(default_factory=dict)
-    best_set: int = 0
 
 
 def as_patterns(data: Any, centers: Any) -> Patterns:
@@ -118,7 +117,7 @@ def _watch(
         true = np.where(np.isnan(values[:, 0]), -np.inf, values[:, 0])
         if true.max() > top:
             top, best = true.max(), int(true.argmax()) // len(naming.names)
-            out.best, out.best_set = {name: own[best] for name, own in details.items()}, tile.place.start + best
+            out.best = {name: own[best] for name, own in details.items()}
         yield tile.scores
 
 

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.floating]
 Ints = NDArray[np.integer]
+_LEVELS = np.array([0.025, 0.05, 0.95, 0.975])
 N_BOOTSTRAPS = 2000
 _COLUMNS = 64  # bootstrapped at a time, which stay in cache
 
@@ -135,9 +136,10 @@ def bootstrap(
 ) -> Floats:
     """Resample subjects within strata, and give the 2.5, 5, 95 and 97.5% limits of the `estimator`.
 
-    Percentiles are widened for the sample's size (Hesterberg 2015), as plain ones are too narrow in small groups.
+    Plain percentiles are too narrow in small groups (Hesterberg 2015). They are widened by Student's t, with the
+    degrees of freedom of the smallest stratum, as that may hold all the variance.
     """
-    from scipy.special import ndtr, stdtrit
+    from scipy.special import ndtr, ndtri, stdtrit
 
     n, design = len(values), np.column_stack([regressor, nuisance])
     weights = np.zeros((N_BOOTSTRAPS, n))
@@ -146,7 +148,10 @@ def bootstrap(
         weights[:, strata == stratum] = rng.multinomial(size, np.full(size, 1 / size), N_BOOTSTRAPS)
     rank = np.linalg.matrix_rank(design)
     weights = weights[np.linalg.matrix_rank(np.sqrt(weights)[..., None] * design) == rank]
-    levels = ndtr(np.sqrt(n / (n - rank)) * stdtrit(n - rank, [0.025, 0.05, 0.95, 0.975]))
+    fewest = int(np.unique(strata, return_counts=True)[1].min())
+    widened = np.sqrt(max(n / (n - rank), fewest / (fewest - 1))) * stdtrit(min(n - rank, fewest - 1), _LEVELS)
+    # Few subjects' resampled means have short tails, so they are stretched. Correlations must stay within ±1.
+    levels, stretch = (ndtr(widened), 1) if as_correlation else (_LEVELS, widened / ndtri(_LEVELS))
     places, estimate = (
         np.round(levels * (len(weights) - 1)).astype(int),
         estimator(regressor, nuisance, weights, as_correlation),
@@ -158,5 +163,6 @@ def bootstrap(
     for start in range(0, values.shape[1], _COLUMNS):
         draws = estimate(values[:, start : start + _COLUMNS])
         draws.sort()
-        limits.append(draws[:, places])
+        middle = draws.mean(axis=1, keepdims=True)
+        limits.append(middle + stretch * (draws[:, places] - middle))
     return np.vstack(limits).T * (np.ones(1) if as_correlation else sizes)
