@@ -90,7 +90,7 @@ def glm(size, folder):
     )
 
 
-@step
+@analysis
 def conditions_and_residuals(size, folder):
     series, _, _ = runs(size, folder)
     some, share = few(series)
@@ -159,7 +159,7 @@ def deconvolve(size, folder):
     return Work(shape(series), lambda: series.deconvolve((0, 9)), peer, share, command)
 
 
-@step
+@analysis
 def own_hrf(size, folder):
     series, _, _ = runs(size, folder)
     some, share = few(series)

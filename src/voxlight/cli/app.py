@@ -1,5 +1,7 @@
 """The commands."""
 
+import atexit
+import gc
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -37,6 +39,9 @@ app = App(
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command. The exit status is 1 for a fault in the input, 2 for one of usage, 130 after Ctrl-C."""
+    if arguments is None:  # the process is ours. Searching the libraries for garbage, also on exit, takes half a second
+        gc.set_threshold(50_000)
+        atexit.register(gc.freeze)
     try:
         with printed_warnings():
             app(arguments)
