@@ -61,6 +61,7 @@ nav:
       - command-line.md
       - limits.md
       - performance.md
+      - every-path.md
       - api.md
       - commands.md
       - architecture.md
