@@ -255,7 +255,7 @@ def test_a_map_report_is_whole_in_order_and_offline(tmp_path, shape, p):
         "First this was done. Then that was",
     ]
     assert re.search(".*".join(map(re.escape, order)), report.text, re.DOTALL)
-    assert ("Numbers are rows of the table" in report.text) == (p < 0.05)
+    assert ("Numbers are the first rows" in report.text) == (p < 0.05)
     assert ("do not report them" in report.text) == (p > 0.05)
     assert len(report.links) >= 3
     assert all(link.startswith("data:image/png") for link in report.links)
