@@ -10,6 +10,8 @@ from voxlight.data.space import Volume
 from voxlight.data.surface import Space
 from voxlight.jit.vectors import Floats
 
+_FINEST = 110  # voxels along a side
+
 
 def view_result(result: Any) -> tuple[str, bytes | None]:
     """Say which of a result's maps is shown, and make its page. That is the first, and of several its first row."""
@@ -36,9 +38,10 @@ def view_map(space: Space, values: Floats) -> bytes | None:
     with warnings.catch_warnings(action="ignore"):  # nilearn's remarks on resampling and on small images
         if isinstance(space, Volume):
             image, mask = (_image(space, own) for own in (values, np.ones(len(values))))
+            mask.dataobj[:] = 1 - 0.08 * mask.dataobj  # which, dimmed, is light grey on white
             peak = space.coordinates_mm[np.nanargmax(np.abs(values))].tolist()
             options = {"black_bg": False, "resampling_interpolation": "nearest", "threshold": 1e-12, "width_view": 900}
-            view = plotting.view_img(image, mask, cut_coords=peak, **colors, **options)
+            view = plotting.view_img(image, mask, cut_coords=peak, dim=1, **colors, **options)
         elif (sheets := _join_sheets(space, values)) is not None:
             view = plotting.view_surf(*sheets, threshold=1e-12, **colors)
         else:
@@ -51,9 +54,11 @@ def _image(space: Volume, values: Floats) -> Any:
 
     grid = np.zeros(space.mask.shape, np.float32)
     grid[space.mask] = np.nan_to_num(values)
-    affine = space.affine.copy()
-    affine[:3, 3] -= affine[:3, :3].sum(axis=1)  # a margin, which also gives a single slice some depth
-    return Nifti1Image(np.pad(grid, 1), affine)
+    # The cross is one voxel wide, so the voxels of a small grid are divided. A margin gives a single slice some depth.
+    k = max(_FINEST // max(grid.shape), 1)
+    affine = space.affine @ np.diag([1 / k, 1 / k, 1 / k, 1])
+    affine[:3, 3] -= (k + 1) / 2 * affine[:3, :3].sum(axis=1)
+    return Nifti1Image(np.pad(np.kron(grid, np.ones((k, k, k), np.float32)), 1), affine)
 
 
 def _join_sheets(space: Any, values: Floats) -> tuple[tuple[Any, Any], Floats] | None:
