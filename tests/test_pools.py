@@ -12,6 +12,8 @@ def test_pools_combine_as_numpy_does(n_places):
     drawn = np.array([pool[own] for pool, own in zip(pools, picks, strict=True)])
     np.testing.assert_allclose(Pools(pools).combine(picks, False), drawn.sum(axis=0), rtol=1e-6)
     np.testing.assert_array_equal(Pools(pools).combine(picks, True), drawn.min(axis=0))
+    values = pools[1][4]
+    np.testing.assert_array_equal(Pools(pools).tails(values), [(pool >= values).mean(axis=0) for pool in pools])
     orders = np.random.default_rng(0).permuted(np.tile(np.arange(4), (40, 1)), axis=1)
     expected = np.minimum.accumulate(drawn[orders.T, np.arange(40)]).max(axis=2)
     np.testing.assert_array_equal(Pools(pools).largest_minima(picks, np.random.default_rng(0)), expected)

@@ -5,7 +5,7 @@ import json
 import math
 import re
 from collections.abc import Mapping
-from functools import lru_cache
+from functools import cache
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
@@ -61,7 +61,8 @@ def tsv_bytes(table: pd.DataFrame) -> bytes:
 def _cells(values: pd.Series | pd.Index) -> list[str]:
     if isinstance(values.dtype, np.dtype) and values.dtype.kind in "biuf":
         return [_NOT_FINITE.get(text, text) for text in map(str, values.tolist())]
-    return [*map(lru_cache(None, typed=True)(_cell), values.to_numpy(object))]
+    spell = _cell if values.dtype == object else cache(_cell)  # labels repeat, but an object may have no hash
+    return [*map(spell, values.to_numpy(object))]
 
 
 def _cell(value: object) -> str:

@@ -20,6 +20,8 @@ from voxlight.stats.clusters import label_clusters, tabulate_clusters
 from voxlight.stats.permutation import adjust_fdr
 
 Values = NDArray[np.floating]
+AGAINST_CHANCE = ("signs", "permutations", "prevalence")
+"""The methods of `group`, which are one-sided."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -198,7 +200,7 @@ class GroupResult(Result):
 
     @property
     def _one_sided(self) -> bool:
-        return self.settings["test"] in ("signs", "permutations", "prevalence")
+        return self.settings["test"] in AGAINST_CHANCE
 
     def _columns(self) -> dict[str, Values]:
         return {name: getattr(self, name) for name in self.MAPS if getattr(self, name) is not None}

@@ -14,7 +14,8 @@ class Pools:
     """Each subject's labelings × places. ``picks`` are subjects × draws, and number each subject's own labelings."""
 
     def __init__(self, pools: Sequence[Floats]) -> None:
-        self._starts, self._n_places = np.cumsum([0, *map(len, pools)]), pools[0].shape[1]
+        self.sizes, self._n_places = np.array([*map(len, pools)]), pools[0].shape[1]
+        self._starts = np.cumsum([0, *self.sizes])
         n_blocks = -(-self._n_places // _WIDTH)
         # The last place fills the last block, which changes no maximum.
         places = np.arange(n_blocks * _WIDTH).clip(max=self._n_places - 1).reshape(n_blocks, _WIDTH)
@@ -33,6 +34,12 @@ class Pools:
         largest = np.full((*picks.T.shape, LANES), -np.inf, np.float32)
         _combine(self._blocks, rng.permuted(self._rows(picks), axis=1), True, aligned(0, LANES), largest)
         return largest.max(axis=2).T
+
+    def tails(self, values: Floats) -> Floats:
+        """Give the share of each subject's labelings that reach a value at each place, as (n_subjects, n_places)."""
+        wanted = np.resize(values, (len(self._blocks), 1, _WIDTH))
+        each = np.split(self._blocks, self._starts[1:-1], axis=1)
+        return np.array([(own >= wanted).mean(axis=1).ravel()[: self._n_places] for own in each])
 
     def _rows(self, picks: Ints) -> Ints:
         return np.ascontiguousarray(picks.T + self._starts[:-1], np.uint32)
@@ -55,6 +62,7 @@ def _combine(blocks: Floats, rows: Ints, by_minimum: bool, out: Floats, largest:
                     a, b, c, d = a + e, b + f, c + g, d + h
                 if len(largest):
                     top = larger(larger(a, b), larger(c, d))
+                    # Without the addition this may compile to a masked store, which is slow.
                     store(largest, larger(load(largest, draw, subject, 0), top) + 0.0, draw, subject, 0)
             if len(out):
                 for at, total in enumerate((a, b, c, d)):

@@ -13,13 +13,12 @@ from voxlight.data.notes import Note
 from voxlight.engine.threads import map_in_threads
 from voxlight.jit.vectors import Floats, Ints
 from voxlight.report.wording import ALPHA
-from voxlight.results.group import GroupResult
+from voxlight.results.group import AGAINST_CHANCE, GroupResult
 from voxlight.results.rsa import MEAN, is_unbiased
 from voxlight.stats.permutation import p_against
 from voxlight.stats.pools import Pools
 from voxlight.stats.prevalence import prevalence_bound, prevalence_p
 
-METHODS = ("signs", "permutations", "prevalence")
 MAJORITY = 0.5
 _DRAWS = 500  # at a time, so that each labeling is used several times while it is in cache
 
@@ -60,8 +59,8 @@ def group(
     >>> group({subject: 0.1 + subject / 100 for subject in range(6)}).p_value.tolist() == [1 / 64]
     True
     """
-    if method not in METHODS:
-        raise unknown("method", method, METHODS)
+    if method not in AGAINST_CHANCE:
+        raise unknown("method", method, AGAINST_CHANCE)
     options = Options.check(correction, cluster_p, n_permutations, seed, workers)
     if method == "prevalence" and correction != "max":
         raise InputError(
@@ -109,22 +108,18 @@ def _pools(cohort: Cohort, method: str) -> list[Floats]:
 
 def _from_own_permutations(hypothesis: Hypothesis, cohort: Cohort, options: Options, notes: list[Note]) -> GroupResult:
     """Draw one labeling of each subject. The true one is in the draw, which makes the test exact."""
-    pools, rng, is_prevalence = (
-        _pools(cohort, hypothesis.kind),
-        np.random.default_rng(options.seed),
-        hypothesis.kind == "prevalence",
-    )
-    options.check_draws(len(pools))
-    picks = np.array([rng.integers(len(pool), size=options.n_permutations) for pool in pools])
-    spread = np.sqrt(np.sum([pool.var(axis=0) for pool in pools], axis=0))
+    each, is_prevalence = _pools(cohort, hypothesis.kind), hypothesis.kind == "prevalence"
+    options.check_draws(len(each))
+    spread = np.sqrt(np.sum([pool.var(axis=0) for pool in each], axis=0))
     factor = np.float32(1) if is_prevalence else 1 / np.where(spread > 0, spread, np.inf)
-
-    stacked = Pools(pools)
+    pools, rng = Pools(each), np.random.default_rng(options.seed)
+    del each  # a second copy of every null map
+    picks = np.array([rng.integers(size, size=options.n_permutations) for size in pools.sizes])
 
     def statistic(rows: Ints) -> Floats:
-        return stacked.combine(rows, is_prevalence) * factor
+        return pools.combine(rows, is_prevalence) * factor
 
-    observed = statistic(np.zeros((len(pools), 1), int))[0]
+    observed = statistic(np.zeros((len(picks), 1), int))[0]
     null = Null(observed, options.n_permutations, lambda part: statistic(picks[:, part]), False)
     p_value, p_fwe = infer(null, cohort.space, options)
     smallest = (1 + int((picks == 0).all(axis=0).sum())) / (1 + options.n_permutations)
@@ -134,15 +129,15 @@ def _from_own_permutations(hypothesis: Hypothesis, cohort: Cohort, options: Opti
         f"{options.n_permutations:,} random combinations of their own labelings "
     )
     if is_prevalence:
-        tails = np.array([(pool >= observed).mean(axis=0) for pool in pools])
-        anywhere = _reached_anywhere(stacked, picks, observed, options) if len(observed) > 1 else None
+        tails = pools.tails(observed)
+        anywhere = _reached_anywhere(pools, picks, observed, options) if len(observed) > 1 else None
         fields |= {
             "p_value": prevalence_p(tails, MAJORITY),
             "p_fwe": prevalence_p(tails, MAJORITY, anywhere),
             "p_global": p_fwe,
             "prevalence": prevalence_bound(tails, anywhere, ALPHA),
         }
-        best = np.array([[1 / len(pool)] for pool in pools])
+        best = 1 / pools.sizes[:, None]
         smallest = max(float(prevalence_p(best, MAJORITY)[0]), smallest * (len(observed) > 1))
         text += (
             "(Allefeld et al. 2016). The null hypothesis was that at most half of the population carries information."

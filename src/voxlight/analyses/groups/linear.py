@@ -13,7 +13,7 @@ from voxlight.design.groups import firsts
 from voxlight.design.permutations import Exchange
 from voxlight.jit.vectors import Floats
 from voxlight.report.wording import ALPHA
-from voxlight.results.group import GroupResult
+from voxlight.results.group import AGAINST_CHANCE, GroupResult
 from voxlight.stats.linear import LinearTest, bootstrap, estimator
 
 
@@ -55,7 +55,7 @@ class Hypothesis:
             self.values, x, nuisance, strata, is_score, np.random.default_rng([seed, 1])
         )
         effect = estimator(x, nuisance, np.ones((1, len(x))), is_score)(self.values)[:, 0]
-        bound = np.maximum(upper, -lower) if self.kind in ("between", "paired", "correlation") else upper
+        bound = upper if self.kind in AGAINST_CHANCE else np.maximum(upper, -lower)
         return {"effect": effect, "low": low, "high": high, "bound": bound}
 
 
@@ -143,7 +143,7 @@ def conclude(
         )
     recorded = {name: value for name, value in vars(options).items() if name != "workers"}
     accuracies = [each.values for each in cohort.subjects.values()]
-    is_of_accuracy = cohort.is_accuracy and hypothesis.kind in ("signs", "permutations", "prevalence")
+    is_of_accuracy = cohort.is_accuracy and hypothesis.kind in AGAINST_CHANCE
     return GroupResult(
         accuracy=np.mean(accuracies, axis=0) if is_of_accuracy else None,
         subjects=tuple(cohort.subjects),

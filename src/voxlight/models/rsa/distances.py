@@ -12,6 +12,7 @@ from voxlight.design.sets import Sets
 from voxlight.jit.vectors import Floats, Ints
 from voxlight.models.base import Data
 from voxlight.models.rsa.products import Noise, product_seconds, products
+from voxlight.models.wrappers.pca import principal_components
 
 NoiseSource = Literal["none", "repeats", "all_repeats", "residuals"]
 MIN_DOF = 2
@@ -66,9 +67,8 @@ class _Repeats:
     @classmethod
     def of(cls, rows: Ints, *factors: Groups) -> "_Repeats":
         design = np.hstack([np.eye(each.max() + 1)[each[rows]] for each in factors])
-        squares, vectors = np.linalg.eigh(design.T @ design)
-        kept = squares > 1e-10 * squares[-1]
-        basis = design @ (vectors[:, kept] / np.sqrt(squares[kept]))
+        components, squares = principal_components(design.T, len(rows))
+        basis = components.T / np.sqrt(squares)
         left, sizes, right = np.linalg.svd(basis[: basis.shape[1]])
         return cls(rows, basis, left / (1 + sizes) @ right @ basis[len(sizes) :].T)
 
