@@ -38,3 +38,8 @@ def smooth_map(rng, sd_cells, valid=None, noise=0.0):
     field = np.fft.irfft2(np.fft.rfft2(rng.normal(size=(128, 128))) * gain)[:50, :50]
     field = field / np.sqrt(np.mean(gain**2)) + noise * rng.normal(size=field.shape)
     return field if valid is None else np.where(valid, field, np.nan)
+
+
+def curve(result, name, column="accuracy", region=None):
+    table = result.curves[(result.curves.curve == name) & (region is None or result.curves.region == region)]
+    return table[column].to_numpy()
